@@ -12,6 +12,7 @@ pub(crate) fn check(receipt: &Receipt) -> Result<(), Needs> {
     let links = || receipt.links.iter().flatten();
     let anchors = |rel| links().filter(move |l| l.rel == rel).filter_map(|l| l.anchor.as_ref());
     let has_anchor = |test: fn(&Anchor) -> bool| anchors(LinkRel::Anchor).any(test);
+    let has_link = |rel| links().any(|link| link.rel == rel && names_a_record(link));
     let has_attempt = receipt.attempt.as_ref().is_some_and(|it| it.intent_digest.is_some());
     let has_intent = has_attempt || has_anchor(|anchor| anchor.intent_digest.is_some());
     let has_slot = receipt.payload.as_ref().is_some_and(|slots| !slots.is_empty());
@@ -32,7 +33,7 @@ pub(crate) fn check(receipt: &Receipt) -> Result<(), Needs> {
             need(has_intent, INTENT)
         }
         // An anchor stands in for an action, so a link to the action is enough.
-        Kind::Approval | Kind::Denial if links().any(names_a_record) => Ok(()),
+        Kind::Approval | Kind::Denial if has_link(LinkRel::Approval) => Ok(()),
         Kind::Approval | Kind::Denial => {
             // Without a chain there is no token to name, and the decision is still evidence.
             need(
@@ -50,7 +51,7 @@ pub(crate) fn check(receipt: &Receipt) -> Result<(), Needs> {
         Kind::Refusal => need(has_slot, "the digest of what was refused: add `.slot(…)`"),
         Kind::LossMarker => check_loss(&receipt.operation.outcome.other),
         Kind::Attestation => need(
-            links().any(|link| link.rel == LinkRel::Attests && names_a_record(link)),
+            has_link(LinkRel::Attests),
             "its target: add `.link_to(LinkRel::Attests, log_index, leaf_hash)`",
         ),
     }

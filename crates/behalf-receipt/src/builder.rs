@@ -191,7 +191,7 @@ impl Builder {
     /// | Kind | Needs |
     /// |---|---|
     /// | `delegation_failed` | an [`anchor`](Self::anchor) with `jti` or `par_hash`, and an intent digest |
-    /// | `approval`, `denial` | a [link to](Self::link_to) the action; or an intent digest and, under a chain, an [`anchor`](Self::anchor) with `jti` |
+    /// | `approval`, `denial` | an `approval` [link to](Self::link_to) the action; or an intent digest and, under a chain, an [`anchor`](Self::anchor) with `jti` |
     /// | `revocation` | the `jti` that it [`revokes`](Self::revokes) |
     /// | `erasure_notice`, `refusal` | a [`slot`](Self::slot) with the digest of the bytes |
     /// | `orphan_intent` | its [`intent`](Self::intent) |
