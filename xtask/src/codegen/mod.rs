@@ -13,6 +13,8 @@ mod pattern;
 mod read;
 mod rules;
 mod source;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::fs;

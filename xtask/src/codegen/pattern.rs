@@ -13,7 +13,7 @@ const KNOWN: [(&str, &str); 3] = [
 ];
 
 /// Syntax that JSON Schema's dialect, ECMA-262, reads otherwise than `regex-syntax` does.
-const AMBIGUOUS: [&str; 7] = [r"\s", "&&", "--]", "~~", "[[", "[]", "(?"];
+const AMBIGUOUS: [&str; 9] = [r"\A", r"\a", r"\s", r"\z", "&&", "--", "~~", "[]", "(?"];
 
 #[derive(Clone)]
 pub(super) struct Pattern {
@@ -29,7 +29,8 @@ pub(super) fn known_type(text: &str) -> Option<&'static str> {
 
 impl Pattern {
     pub(super) fn parse(text: &str) -> Option<Self> {
-        if AMBIGUOUS.iter().any(|syntax| text.contains(syntax)) {
+        let may_nest_classes = text.matches('[').count() > 1;
+        if may_nest_classes || AMBIGUOUS.iter().any(|syntax| text.contains(syntax)) {
             return None;
         }
         // Without Unicode a class is ASCII or an error, so counting bytes counts characters.
