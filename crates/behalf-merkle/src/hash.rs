@@ -1,0 +1,38 @@
+use behalf_digest::{Digest, Hasher};
+
+/// The hash of one entry: `H(0x00 || entry)`.
+pub fn leaf_hash(entry: impl AsRef<[u8]>) -> Digest {
+    leaf_hash_of_parts(&[entry.as_ref()])
+}
+
+/// The [`leaf_hash`] of `parts` joined.
+#[inline]
+pub fn leaf_hash_of_parts(parts: &[&[u8]]) -> Digest {
+    let mut hasher = Hasher::default();
+    hasher.update([0]);
+    parts.iter().for_each(|part| hasher.update(part));
+    hasher.finish()
+}
+
+/// The hash of an inner node: `H(0x01 || left || right)`.
+pub fn node_hash(left: &Digest, right: &Digest) -> Digest {
+    Digest::of_parts(&[&[1], left.as_bytes(), right.as_bytes()])
+}
+
+/// The root over these leaf hashes, in memory logarithmic in their number.
+pub fn tree_hash(leaves: impl IntoIterator<Item = Digest>) -> Digest {
+    // The roots of the perfect subtrees so far, largest first.
+    let mut peaks: Vec<Digest> = Vec::new();
+    for (index, leaf) in leaves.into_iter().enumerate() {
+        let merged = peaks.drain(peaks.len() - index.trailing_ones() as usize..);
+        let peak = merged.rfold(leaf, |right, left| node_hash(&left, &right));
+        peaks.push(peak);
+    }
+    join_peaks(peaks)
+}
+
+/// The root over perfect subtrees given largest first.
+pub(crate) fn join_peaks(peaks: Vec<Digest>) -> Digest {
+    let root = peaks.into_iter().rev().reduce(|right, left| node_hash(&left, &right));
+    root.unwrap_or_else(|| Digest::of(""))
+}
