@@ -5,7 +5,6 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use behalf_digest::{Digest, Thumbprint};
 use behalf_json::{Document, Excerpt, Kind, Node, Raw};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-use serde_json::value::RawValue;
 
 use crate::PublicKey;
 
@@ -165,7 +164,7 @@ impl FromIterator<PublicKey> for KeySet {
 
 impl<'de> Deserialize<'de> for KeySet {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = Box::<RawValue>::deserialize(deserializer)?;
-        Self::from_json(text.get().as_bytes()).map_err(de::Error::custom)
+        let text = Raw::deserialize(deserializer)?;
+        Self::from_json(text.as_str().as_bytes()).map_err(de::Error::custom)
     }
 }

@@ -1,13 +1,14 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Serialize, Serializer, ser};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
+use serde_json::value::RawValue;
 
 use crate::{Document, Error, Node, Value};
 
 /// One JSON value, kept exactly as it was written. Equality compares the text.
 ///
-/// It serialises verbatim through `serde_json`.
+/// It passes verbatim through `serde_json`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Raw(Box<str>);
 
@@ -69,8 +70,14 @@ impl fmt::Display for Raw {
 
 impl Serialize for Raw {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serde_json::from_str::<&serde_json::value::RawValue>(&self.0)
+        serde_json::from_str::<&RawValue>(&self.0)
             .map_err(ser::Error::custom)?
             .serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Raw {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Box::<RawValue>::deserialize(deserializer).map(|text| Self(text.into()))
     }
 }

@@ -19,16 +19,34 @@ pub fn node_hash(left: &Digest, right: &Digest) -> Digest {
     Digest::of_parts(&[&[1], left.as_bytes(), right.as_bytes()])
 }
 
-/// The root over these leaf hashes, in memory logarithmic in their number.
+/// The root over these leaf hashes.
 pub fn tree_hash(leaves: impl IntoIterator<Item = Digest>) -> Digest {
-    // The roots of the perfect subtrees so far, largest first.
-    let mut peaks: Vec<Digest> = Vec::new();
-    for (index, leaf) in leaves.into_iter().enumerate() {
-        let merged = peaks.drain(peaks.len() - index.trailing_ones() as usize..);
+    let mut tree = TreeHasher::default();
+    leaves.into_iter().for_each(|leaf| tree.push(leaf));
+    tree.finish()
+}
+
+/// Computes a root from leaf hashes that arrive one by one, in memory logarithmic in their number.
+#[derive(Clone, Debug, Default)]
+pub struct TreeHasher {
+    size: u64,
+    /// The roots of the perfect subtrees so far, largest first.
+    peaks: Vec<Digest>,
+}
+
+impl TreeHasher {
+    /// Adds the next leaf hash.
+    pub fn push(&mut self, leaf: Digest) {
+        let merged = self.peaks.drain(self.peaks.len() - self.size.trailing_ones() as usize..);
         let peak = merged.rfold(leaf, |right, left| node_hash(&left, &right));
-        peaks.push(peak);
+        self.peaks.push(peak);
+        self.size += 1;
     }
-    join_peaks(peaks)
+
+    /// The root over every leaf added.
+    pub fn finish(self) -> Digest {
+        join_peaks(self.peaks)
+    }
 }
 
 /// The root over perfect subtrees given largest first.

@@ -16,6 +16,6 @@ mod hash;
 mod proof;
 mod tree;
 
-pub use hash::{leaf_hash, leaf_hash_of_parts, node_hash, tree_hash};
+pub use hash::{TreeHasher, leaf_hash, leaf_hash_of_parts, node_hash, tree_hash};
 pub use proof::{ProofError, Subtrees, root_from_inclusion, verify_consistency};
 pub use tree::Tree;
