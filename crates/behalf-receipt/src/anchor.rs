@@ -18,13 +18,6 @@ pub(crate) fn check(receipt: &Receipt) -> Result<(), Needs> {
     let has_slot = receipt.payload.as_ref().is_some_and(|slots| !slots.is_empty());
 
     match receipt.kind {
-        Kind::Action
-        | Kind::ToolCall
-        | Kind::ResourceRead
-        | Kind::Message
-        | Kind::Delegation
-        | Kind::PolicyChange
-        | Kind::Import => Ok(()),
         Kind::DelegationFailed => {
             need(
                 has_anchor(|anchor| anchor.jti.is_some() || anchor.par_hash.is_some()),
@@ -54,6 +47,9 @@ pub(crate) fn check(receipt: &Receipt) -> Result<(), Needs> {
             has_link(LinkRel::Attests),
             "its target: add `.link_to(LinkRel::Attests, log_index, leaf_hash)`",
         ),
+        // Actions, delegations, policy changes and imports stand alone, as does a kind that the
+        // schema gains until it is given a rule here.
+        _ => Ok(()),
     }
 }
 

@@ -1,0 +1,42 @@
+//! An ID token's signature: the one check that needs OpenSSL.
+
+use behalf_dsse::Jwk;
+
+use crate::jws::Jws;
+use crate::{Method, Verdict};
+
+#[cfg(not(feature = "oidc"))]
+pub(super) fn check(_: &Jws, _: &[&Jwk]) -> Result<(), Verdict> {
+    Err(Method::RootMaterialIncomplete.because("this build lacks the `oidc` feature"))
+}
+
+#[cfg(feature = "oidc")]
+pub(super) fn check(token: &Jws, keys: &[&Jwk]) -> Result<(), Verdict> {
+    let holds = |key: &&Jwk| match key.ed25519() {
+        // josekit would accept a small-order key.
+        Some(key) => token.verify(key).is_ok(),
+        None => verifier(&token.alg, key).is_some_and(|verifier| {
+            verifier.verify(token.signing_input(), &token.signature).is_ok()
+        }),
+    };
+    let problem = "its ID token's signature does not verify, or its algorithm is not allowed";
+    Method::RootPredicateFailed.unless(keys.iter().any(holds), problem)
+}
+
+#[cfg(feature = "oidc")]
+fn verifier(alg: &str, key: &Jwk) -> Option<Box<dyn josekit::jws::JwsVerifier>> {
+    use josekit::jws::{ES256, ES384, EdDSA, PS256, PS384, PS512, RS256, RS384, RS512};
+    let key = josekit::jwk::Jwk::from_bytes(key.as_json().as_str()).ok()?;
+    Some(match alg {
+        "RS256" => Box::new(RS256.verifier_from_jwk(&key).ok()?),
+        "RS384" => Box::new(RS384.verifier_from_jwk(&key).ok()?),
+        "RS512" => Box::new(RS512.verifier_from_jwk(&key).ok()?),
+        "PS256" => Box::new(PS256.verifier_from_jwk(&key).ok()?),
+        "PS384" => Box::new(PS384.verifier_from_jwk(&key).ok()?),
+        "PS512" => Box::new(PS512.verifier_from_jwk(&key).ok()?),
+        "ES256" => Box::new(ES256.verifier_from_jwk(&key).ok()?),
+        "ES384" => Box::new(ES384.verifier_from_jwk(&key).ok()?),
+        "EdDSA" => Box::new(EdDSA.verifier_from_jwk(&key).ok()?),
+        _ => return None,
+    })
+}
