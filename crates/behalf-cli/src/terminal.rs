@@ -1,0 +1,37 @@
+//! Keeps text from evidence from acting on a terminal.
+
+use serde::Serialize;
+
+/// Whether a character shows as itself: not a control, a direction override or anything invisible.
+fn is_plain(character: char) -> bool {
+    matches!(character, ' '..='~') || character.escape_debug().len() == 1
+}
+
+/// `text` on one line, with all but plain characters escaped, and cut to a length a person reads.
+pub(crate) fn inert(text: &str) -> String {
+    let (mut shown, mut characters) = (String::new(), text.chars());
+    for character in characters.by_ref().take(400) {
+        if is_plain(character) {
+            shown.push(character)
+        } else {
+            shown.extend(character.escape_debug())
+        }
+    }
+    shown.extend(characters.next().map(|_| '…'));
+    shown
+}
+
+/// One line of JSON in which all but plain characters are escaped, as JSON itself does not demand.
+pub(crate) fn json(value: &impl Serialize) -> serde_json::Result<String> {
+    let mut line = String::new();
+    for character in serde_json::to_string(value)?.chars() {
+        if is_plain(character) {
+            line.push(character);
+        } else {
+            line.extend(
+                character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")),
+            );
+        }
+    }
+    Ok(line + "\n")
+}

@@ -1,0 +1,92 @@
+//! The flags that say what to believe and where blobs are.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use behalf_verifier::{BlobDir, Trust, Verifier};
+use etcetera::BaseStrategy;
+
+/// The most bytes in a trust, key or checkpoint file.
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Trust")]
+pub(crate) struct TrustFlags {
+    /// Believe the emitters, logs, identity providers and token issuers in this file
+    /// [default, with no --keys or --vkey: trust.json in $BEHALF_HOME]
+    #[arg(long, value_name = "FILE")]
+    trust: Option<PathBuf>,
+
+    /// Believe the emitters in this JWKS or {"jkt","jwk"} set
+    #[arg(long, visible_alias = "emitter-keys", value_name = "FILE")]
+    keys: Vec<PathBuf>,
+
+    /// Believe the log whose verifier key is in this file
+    #[arg(long, value_name = "FILE")]
+    vkey: Vec<PathBuf>,
+
+    /// Also believe the emitter and log keys that the evidence carries. A forgery then passes
+    #[arg(long)]
+    trust_embedded: bool,
+
+    /// Look in this folder for payloads, hop tokens and ID tokens
+    #[arg(long, value_name = "DIR")]
+    blobs: Option<PathBuf>,
+}
+
+impl TrustFlags {
+    pub(crate) fn verifier(&self) -> Result<Verifier, String> {
+        let mut trust = match self.trust.clone().or_else(|| self.home_trust()) {
+            Some(path) => load("the trust file", &path, Trust::from_json)?,
+            None => Trust::nothing(),
+        };
+        for path in &self.keys {
+            load("--keys", path, |file| trust.pin_emitters_from(file))?;
+        }
+        for path in &self.vkey {
+            load("--vkey", path, |file| trust.pin_log_from(file))?;
+        }
+        if self.trust_embedded {
+            trust.dangerously_accept_embedded_keys();
+        }
+        let verifier = Verifier::new(trust);
+        let Some(path) = &self.blobs else { return Ok(verifier) };
+        Ok(verifier
+            .with_blobs(BlobDir::open(path).map_err(|error| refusal("--blobs", path, error))?))
+    }
+
+    /// The home's trust file, if no flag pins a key and there is one.
+    pub(crate) fn home_trust(&self) -> Option<PathBuf> {
+        let pinned = self.trust.is_some() || !self.keys.is_empty() || !self.vkey.is_empty();
+        let home = match std::env::var_os("BEHALF_HOME").filter(|home| !home.is_empty()) {
+            Some(home) => home.into(),
+            None => etcetera::choose_base_strategy().ok()?.data_dir().join("behalf"),
+        };
+        Some(home.join("trust.json")).filter(|file| !pinned && file.try_exists().unwrap_or(true))
+    }
+}
+
+/// Reads a small file and hands it to `parse`. An error names the file and what it was for.
+pub(crate) fn load<T, E: Display>(
+    what: &str,
+    path: &Path,
+    parse: impl FnOnce(Vec<u8>) -> Result<T, E>,
+) -> Result<T, String> {
+    let read = || {
+        let mut bytes = Vec::new();
+        let length = File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        if length as u64 > MAX_FILE_BYTES {
+            Err(io::Error::other("it passes the limit of 16 MiB"))
+        } else {
+            Ok(bytes)
+        }
+    };
+    parse(read().map_err(|error| refusal(what, path, error))?)
+        .map_err(|error| refusal(what, path, error))
+}
+
+pub(crate) fn refusal(what: &str, path: &Path, error: impl Display) -> String {
+    format!("cannot use {what} {}: {error}", path.display())
+}

@@ -1,0 +1,91 @@
+//! Each kind of evidence: how its receipts are found, and what a fault in it means.
+
+mod checkpoint;
+mod disclosure;
+mod envelope;
+mod export;
+mod log;
+mod proof;
+mod sniff;
+
+use std::io::{BufReader, Read};
+
+pub use disclosure::DisclosureFile;
+pub use envelope::{Checked, Rejected};
+pub use proof::ProofFile;
+
+use crate::receipt::{ChainCache, Examiner, Keyring, Sources};
+use crate::{Input, Report, Verifier};
+
+/// How much the chains checked for one input may weigh, in bytes, beside what its header allows.
+const CHAIN_BYTES: u64 = 24 << 20;
+/// The most bytes in an envelope, not counting white space around it.
+const MAX_ENVELOPE_BYTES: usize = behalf_log::export::MAX_LINE_BYTES;
+/// The most bytes in a proof or disclosure file.
+const MAX_EXTRACT_BYTES: usize = 16 << 20;
+
+impl Verifier {
+    /// Verifies a file of any kind: an export, an envelope of either form, a proof or a
+    /// disclosure. It may have a byte-order mark, and with one may be UTF-16.
+    pub fn verify(&self, file: impl Read) -> Report {
+        self.verify_file(file, None)
+    }
+
+    /// Verifies an export, streaming it through every core. Anything else is unverifiable.
+    pub fn verify_export(&self, file: impl Read) -> Report {
+        self.verify_file(file, Some(Input::Export))
+    }
+
+    fn verify_file(&self, file: impl Read, expected: Option<Input>) -> Report {
+        let (mut text, mut start) = (behalf_json::as_utf8(file), Vec::new());
+        let mut read_up_to = |length: usize, start: &mut Vec<u8>| {
+            let wanted = length.saturating_sub(start.len()) as u64;
+            (&mut text)
+                .take(wanted)
+                .read_to_end(start)
+                .map_err(|error| format!("reading failed: {error}"))
+        };
+        let mut identify = || {
+            // Most exports say what they are at once.
+            read_up_to(1 << 10, &mut start)?;
+            if !sniff::is_export(&start) {
+                read_up_to(MAX_ENVELOPE_BYTES + (1 << 10), &mut start)?;
+            }
+            let input = sniff::identify(&start)?;
+            if let Some(expected) = expected.filter(|expected| *expected != input) {
+                return Err(format!("expected an {expected}, but this is one {input}"));
+            }
+            if input != Input::Export {
+                read_up_to(MAX_EXTRACT_BYTES + 1, &mut start)?;
+            }
+            Ok(input)
+        };
+        match identify() {
+            Ok(Input::Export) => {
+                self.check_export(BufReader::with_capacity(1 << 17, start.as_slice().chain(text)))
+            }
+            Ok(input) if start.len() > MAX_EXTRACT_BYTES && input != Input::Envelope => {
+                Report::unreadable(format!("the {input} passes the limit of 16 MiB"))
+            }
+            Ok(Input::Proof) => self.check_proof(&start),
+            Ok(Input::Disclosure) => self.check_disclosure(&start),
+            Ok(_) => self.check_envelope(&start),
+            Err(reason) => Report::unreadable(reason),
+        }
+    }
+
+    /// An examiner for evidence that carries these keys and tokens.
+    fn examiner<'a>(
+        &'a self,
+        keys: Keyring<'a>,
+        tokens: Option<&'a behalf_log::Tokens>,
+        chains: &'a ChainCache,
+    ) -> Examiner<'a> {
+        Examiner {
+            verifier: self,
+            keys,
+            sources: Sources::new(tokens, [self.blobs.as_deref(), None]),
+            chains,
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Streams lines or entries through every core, in bounded memory and in their own order.
+//!
+//! While the pool checks one batch, the calling thread folds the results of the one before and
+//! reads the one after. So the reader need not be `Send`, and two batches are the most ever held.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::Progress;
+
+const BATCH_BYTES: usize = 4 << 20;
+const BATCH_ITEMS: usize = 2048;
+/// The first batch is smaller, so that the pool starts early.
+const FIRST_BATCH_ITEMS: usize = 64;
+/// How many items one task takes: enough to share a field inversion, few enough to stay in cache.
+const GROUP_ITEMS: usize = 16;
+
+/// A line or an entry, and its number.
+pub(crate) type Item<'a> = (u64, &'a [u8]);
+
+#[derive(Default)]
+struct Batch {
+    bytes: Vec<u8>,
+    items: Vec<(u64, Range<usize>)>,
+}
+
+/// Runs `check` on groups of what `read` appends, and gives each result to `fold` in order. It
+/// stops at the first error of either in that order, so what came before a bad line counts.
+pub(crate) fn run<T: Send>(
+    mut read: impl FnMut(&mut Vec<u8>) -> Result<Option<u64>, String>,
+    check: impl Fn(&[Item<'_>]) -> Vec<T> + Sync,
+    mut fold: impl FnMut(T) -> Result<(), String>,
+    progress: impl Fn(Progress),
+) -> Result<(), String> {
+    let (mut current, mut next) = (Batch::default(), Batch::default());
+    let mut more = current.fill(FIRST_BATCH_ITEMS, &mut read);
+    let mut done = Progress { items: 0, bytes: 0, total_items: None };
+    let mut results = Vec::<Vec<T>>::new();
+    while !current.items.is_empty() {
+        let earlier = std::mem::take(&mut results);
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| results = current.check(&check));
+            earlier.into_iter().flatten().try_for_each(&mut fold)?;
+            next.items.clear();
+            if more == Ok(true) {
+                more = next.fill(BATCH_ITEMS, &mut read);
+            }
+            Ok::<_, String>(())
+        })?;
+        done.items += current.items.len() as u64;
+        done.bytes += current.bytes.len() as u64;
+        progress(done);
+        std::mem::swap(&mut current, &mut next);
+    }
+    results.into_iter().flatten().try_for_each(fold).and(more.map(drop))
+}
+
+impl Batch {
+    /// Replaces the contents, and says whether there may be more to read.
+    fn fill(
+        &mut self,
+        most: usize,
+        read: &mut impl FnMut(&mut Vec<u8>) -> Result<Option<u64>, String>,
+    ) -> Result<bool, String> {
+        self.bytes.clear();
+        while self.items.len() < most && self.bytes.len() < BATCH_BYTES {
+            let start = self.bytes.len();
+            let Some(number) = read(&mut self.bytes)? else { return Ok(false) };
+            self.items.push((number, start..self.bytes.len()));
+        }
+        Ok(true)
+    }
+
+    fn check<T: Send>(&self, check: &(impl Fn(&[Item<'_>]) -> Vec<T> + Sync)) -> Vec<Vec<T>> {
+        let item = |(number, range): &(u64, Range<usize>)| {
+            (*number, self.bytes.get(range.clone()).unwrap_or_default())
+        };
+        let items: Vec<_> = self.items.iter().map(item).collect();
+        let group = (items.len() / (4 * rayon::current_num_threads())).clamp(1, GROUP_ITEMS);
+        items.par_chunks(group).with_max_len(1).map(check).collect()
+    }
+}

@@ -1,0 +1,134 @@
+//! Checks each chain once, however many receipts embed it.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use behalf_attribution::{Origin, attribute};
+use behalf_chain::{CheckedChain, Checker, Evidence, Found, MAX_TOKEN_BYTES};
+use behalf_digest::Digest;
+use behalf_json::Node;
+use behalf_payload::Fetched;
+use behalf_receipt::{Attribution, Authority};
+use quick_cache::Weighter;
+use quick_cache::sync::{Cache, GuardResult};
+
+use super::Sources;
+
+/// Checked chains, by the exact text of a receipt's `authority`.
+pub(crate) struct ChainCache {
+    chains: Cache<String, Arc<SharedChain>, ByBytes>,
+    /// Whether evidence can turn up between one look-up and the next.
+    outlives_sources: bool,
+}
+
+pub(super) struct SharedChain {
+    pub(super) checked: CheckedChain,
+    /// What the hops' own statuses support, before the import floor.
+    pub(super) supported: Attribution,
+    /// A token or ID-token blob that does not hash right.
+    pub(super) altered: Option<Digest>,
+    absent: Vec<Digest>,
+    weight: u64,
+}
+
+#[derive(Clone)]
+struct ByBytes;
+
+impl Weighter<String, Arc<SharedChain>> for ByBytes {
+    fn weight(&self, _: &String, chain: &Arc<SharedChain>) -> u64 {
+        chain.weight
+    }
+}
+
+impl ChainCache {
+    /// A cache of about `bytes` that is kept from one piece of evidence to the next.
+    pub(crate) fn new(bytes: u64) -> Self {
+        Self {
+            chains: Cache::with_weighter((bytes >> 13) as usize, bytes, ByBytes),
+            outlives_sources: true,
+        }
+    }
+
+    /// A cache of about `bytes` for one piece of evidence.
+    pub(crate) fn for_one_input(bytes: u64) -> Self {
+        Self { outlives_sources: false, ..Self::new(bytes) }
+    }
+
+    pub(super) fn check(
+        &self,
+        authority: Node<'_>,
+        checker: &Checker,
+        sources: &Sources<'_>,
+    ) -> Result<Arc<SharedChain>, behalf_receipt::Error> {
+        let check = || SharedChain::check(authority, checker, sources).map(Arc::new);
+        let chain = match self.chains.get_value_or_guard(authority.raw(), None) {
+            GuardResult::Value(chain) if !self.outlives_sources || chain.still_holds(sources) => {
+                return Ok(chain);
+            }
+            // Other threads that want this chain wait on the guard.
+            GuardResult::Guard(guard) => {
+                return check().inspect(|chain| drop(guard.insert(Arc::clone(chain))));
+            }
+            GuardResult::Value(_) | GuardResult::Timeout => check()?,
+        };
+        self.chains.insert(authority.raw().into(), Arc::clone(&chain));
+        Ok(chain)
+    }
+}
+
+impl SharedChain {
+    fn check(
+        authority: Node<'_>,
+        checker: &Checker,
+        sources: &Sources<'_>,
+    ) -> Result<Self, behalf_receipt::Error> {
+        let Authority { chain: hops } = Authority::from_node(authority)?;
+        let lookups = Lookups { sources, absent: RefCell::default(), altered: Cell::default() };
+        let checked = checker.check(&hops, &lookups);
+        // Parsed, a grant takes several times the room of its text.
+        let grant = hops.last().into_iter().flat_map(|leaf| &leaf.authorization_details);
+        let weight = authority.raw().len()
+            + 8 * grant.map(|entry| entry.as_str().len()).sum::<usize>()
+            + 1024;
+        Ok(Self {
+            checked,
+            supported: attribute(&hops, Origin::Native),
+            altered: lookups.altered.into_inner(),
+            absent: lookups.absent.into_inner(),
+            weight: weight as u64,
+        })
+    }
+
+    /// Absence is never taken from the cache: whatever was not found is looked for again.
+    fn still_holds(&self, sources: &Sources<'_>) -> bool {
+        self.altered.is_none()
+            && self.absent.iter().all(|digest| sources.fetch(digest, 0) == Fetched::Absent)
+    }
+}
+
+/// Serves a chain's check from the sources, and notes what they lack.
+struct Lookups<'a> {
+    sources: &'a Sources<'a>,
+    absent: RefCell<Vec<Digest>>,
+    altered: Cell<Option<Digest>>,
+}
+
+impl Evidence for Lookups<'_> {
+    fn find(&self, digest: &Digest) -> Found<'_> {
+        if let Some(token) = self.sources.token(digest) {
+            return Found::Bytes(token.as_bytes().into());
+        }
+        match self.sources.fetch(digest, MAX_TOKEN_BYTES as u64) {
+            Fetched::Intact(bytes) => {
+                return bytes.map_or(Found::TooLarge, |bytes| Found::Bytes(bytes.into()));
+            }
+            Fetched::Altered(_) => self.altered.set(Some(*digest)),
+            Fetched::Unreadable(_) | Fetched::Absent => self.absent.borrow_mut().push(*digest),
+        }
+        Found::Absent
+    }
+
+    fn tokens_with_jti(&self, jti: &str) -> Vec<&str> {
+        self.sources.tokens_with_jti(jti)
+    }
+}
