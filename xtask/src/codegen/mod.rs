@@ -31,7 +31,12 @@ type Files = BTreeMap<String, String>;
 /// Brings the generated code up to date or, with `check`, fails if it is not.
 pub(crate) fn run(check: bool) -> Result<()> {
     let root = crate::root();
-    update(&root.join(OUTPUT), &generate(&read_files(&root.join("schemas"))?)?, check)
+    run_in(&root.join("schemas"), &root.join(OUTPUT), check)
+}
+
+/// [`run`], from one folder of schemas to one folder of Rust.
+pub(crate) fn run_in(schemas: &Path, output: &Path, check: bool) -> Result<()> {
+    update(output, &generate(&read_files(schemas)?)?, check)
 }
 
 fn generate(schemas: &Files) -> Result<Files> {
