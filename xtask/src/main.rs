@@ -1,8 +1,12 @@
 //! Maintenance tasks, run as `cargo xtask <task>`.
+//!
+//! Tasks that use the product's crates live in `xtask/evidence`, so that `codegen` still runs when
+//! the generated code does not compile.
 
 mod codegen;
 
 use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
 
 use clap::Parser;
 
@@ -16,12 +20,34 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Run the golden vectors through the library; with --bless, regenerate our own.
+    Vectors(Forwarded),
+    /// Exchange evidence with behalf-verify and securesystemslib.
+    Interop(Forwarded),
 }
 
-fn main() -> anyhow::Result<()> {
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+struct Forwarded {
+    #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+    arguments: Vec<String>,
+}
+
+fn main() -> anyhow::Result<ExitCode> {
     match Task::parse() {
-        Task::Codegen { check } => codegen::run(check),
+        Task::Codegen { check } => codegen::run(check).map(|()| ExitCode::SUCCESS),
+        Task::Vectors(rest) => forward("vectors", "dev", rest),
+        Task::Interop(rest) => forward("interop", "dev", rest),
     }
+}
+
+fn forward(task: &str, profile: &str, rest: Forwarded) -> anyhow::Result<ExitCode> {
+    let status = Command::new(env!("CARGO"))
+        .args(["run", "--quiet", "--package", "xtask-evidence", "--profile", profile, "--", task])
+        .args(rest.arguments)
+        .current_dir(root())
+        .status()?;
+    Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// The workspace's top directory.

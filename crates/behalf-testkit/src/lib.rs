@@ -4,6 +4,7 @@
 mod corpus;
 mod log;
 mod provider;
+pub mod vectors;
 mod world;
 
 use std::path::{Path, PathBuf};
