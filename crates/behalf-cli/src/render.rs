@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 use behalf_verifier::{
-    Input, KeyTrust, Listing, Report, Role, Signer, Standings, Unchecked, Verdict,
+    Input, KeyTrust, Listing, Report, Role, Signatory, Standings, Unchecked, Verdict,
 };
 use indicatif::HumanCount;
 
@@ -84,7 +84,7 @@ fn headline(report: &Report) -> String {
             counted(report.findings.counts().map(|(_, count)| count).sum(), "finding")
         ),
         Verdict::Unverifiable if report.unreadable.is_some() => {
-            format!("{evidence}: it cannot be read to its end")
+            format!("{evidence}: a part of it is unreadable")
         }
         Verdict::Unverifiable => format!("{evidence}: a signer is not trusted"),
     }
@@ -110,9 +110,9 @@ fn listing<Class: Copy + Ord + Display>(listing: &Listing<Class>) -> Vec<String>
     lines
 }
 
-fn signers(signers: &[Signer]) -> Vec<String> {
+fn signers(signers: &[Signatory]) -> Vec<String> {
     let mut lines = Vec::new();
-    for Signer { role, trust, key, signed, .. } in signers.iter().take(SHOWN) {
+    for Signatory { role, trust, key, signed, .. } in signers.iter().take(SHOWN) {
         let trust = match trust {
             KeyTrust::Pinned => "pinned",
             KeyTrust::Embedded => "embedded",
@@ -134,7 +134,8 @@ fn signers(signers: &[Signer]) -> Vec<String> {
         ));
     }
     for role in Role::ALL {
-        let how = signers.iter().filter(|signer| signer.role == *role).find_map(Signer::how_to_pin);
+        let how =
+            signers.iter().filter(|signer| signer.role == *role).find_map(Signatory::how_to_pin);
         lines.extend(how.map(|how| format!("To pin the {role}: {how}")));
     }
     lines

@@ -71,11 +71,13 @@ pub struct KeyedSignature<'a> {
 }
 
 impl<'a> Envelope<'a> {
-    /// Reads either form. An envelope with a `v` member is in the stored form.
+    /// Reads either form: standard DSSE, unless it has a `v` and no string for a payload.
     pub fn read(node: Node<'a>) -> Result<Self, EnvelopeError> {
-        match node.pick(["v"])? {
-            [Some(_)] => Self::read_stored(node),
-            [None] => Self::read_standard(node),
+        let encoded = node.get("payload").is_some_and(|payload| payload.kind() == Kind::String);
+        if encoded || node.get("v").is_none() {
+            Self::read_standard(node)
+        } else {
+            Self::read_stored(node)
         }
     }
 

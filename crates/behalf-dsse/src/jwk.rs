@@ -53,11 +53,11 @@ impl Jwk {
 
     /// Reads an entry of a key set: a JWK, or `{"jkt","jwk"}` with a thumbprint that must match.
     pub fn read_entry(node: Node<'_>) -> Result<Self, JwkError> {
-        let [jkt, Some(jwk)] = node.pick(["jkt", "jwk"])? else { return Self::read(node) };
-        let jwk = Self::read(jwk)?;
-        match (jkt, jwk.thumbprint) {
-            (Some(stated), Some(own)) if !stated.is_str(own.as_str()) => {
-                Err(JwkError::WrongThumbprint(stated.as_str().unwrap_or_default().into()))
+        let [jkt, jwk] = node.pick(["jkt", "jwk"])?;
+        let jwk = Self::read(jwk.unwrap_or(node))?;
+        match jkt.map(|stated| stated.as_str().unwrap_or_default()) {
+            Some(stated) if jwk.thumbprint.is_none_or(|own| own.as_str() != stated) => {
+                Err(JwkError::WrongThumbprint(stated.into()))
             }
             _ => Ok(jwk),
         }
@@ -146,7 +146,11 @@ impl KeySet {
         let document = Document::strict(json)?;
         refuse_private(document.root())?;
         let keys = document.root().get("keys").filter(|keys| keys.kind() == Kind::Array);
-        let keys = keys.ok_or(JwkError::NotASet)?.items().map(Jwk::read_entry);
+        let read = |entry: Node<'_>| match Jwk::read(entry.get("jwk").unwrap_or(entry))? {
+            other @ Jwk { ed25519: None, .. } => Ok(other),
+            _ => Jwk::read_entry(entry),
+        };
+        let keys = keys.ok_or(JwkError::NotASet)?.items().map(read);
         Ok(Self { keys: keys.collect::<Result<_, _>>()? })
     }
 

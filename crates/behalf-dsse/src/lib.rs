@@ -34,5 +34,5 @@ pub use fast::verify_each;
 pub use jwk::{Jwk, JwkError, KeySet};
 pub use key::{PublicKey, Signature};
 pub use pae::Pae;
-pub use seal::{NotVerbatim, Sealed, Unsigned};
+pub use seal::{NotVerbatim, Sealed, Unsealed};
 pub use signer::{PrivateKey, SignError, Signer};

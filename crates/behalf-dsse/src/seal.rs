@@ -7,12 +7,12 @@ use crate::{Pae, PublicKey, STORED_FORM, SignError, Signature, Signer};
 /// A payload waiting for a signature made elsewhere: [`pae`](Self::pae) out,
 /// [`attach`](Self::attach) in.
 #[derive(Clone, Debug)]
-pub struct Unsigned {
+pub struct Unsealed {
     payload_type: String,
     payload: Vec<u8>,
 }
 
-impl Unsigned {
+impl Unsealed {
     /// Takes the exact bytes to be sealed.
     pub fn new(payload_type: impl Into<String>, payload: impl Into<Vec<u8>>) -> Self {
         Self { payload_type: payload_type.into(), payload: payload.into() }
@@ -54,9 +54,9 @@ impl Sealed {
         payload: impl Into<Vec<u8>>,
         signer: &(impl Signer + ?Sized),
     ) -> Result<Self, SignError> {
-        let unsigned = Unsigned::new(payload_type, payload);
-        let signature = signer.sign(&unsigned.pae())?;
-        unsigned.attach(signer.public_key(), signature)
+        let unsealed = Unsealed::new(payload_type, payload);
+        let signature = signer.sign(&unsealed.pae())?;
+        unsealed.attach(signer.public_key(), signature)
     }
 
     /// The signed bytes.

@@ -44,11 +44,11 @@ fn the_stored_form_refuses_what_it_would_change() {
 #[test]
 fn an_outside_signature_is_checked_before_it_seals() {
     let key = PrivateKey::from_seed(&[1; 32]);
-    let unsigned = Unsigned::new("t", "x");
-    let [good, bad] = [unsigned.pae(), b"x".to_vec()].map(|message| key.sign(&message).unwrap());
-    assert!(unsigned.clone().attach(key.public_key(), bad).is_err());
+    let unsealed = Unsealed::new("t", "x");
+    let [good, bad] = [unsealed.pae(), b"x".to_vec()].map(|message| key.sign(&message).unwrap());
+    assert!(unsealed.clone().attach(key.public_key(), bad).is_err());
     assert_eq!(
-        unsigned.attach(key.public_key(), good).unwrap(),
+        unsealed.attach(key.public_key(), good).unwrap(),
         Sealed::new("t", "x", &key).unwrap()
     );
 }

@@ -15,7 +15,7 @@ use behalf_receipt::{
     RunIdProvenance, Status, Surface, Timestamp,
 };
 use behalf_verifier::chain::{Chain, Checker, Possession, Terms, TokenIssuer};
-use behalf_verifier::dsse::{PrivateKey, PublicKey, SignError, Signature, Signer, Unsigned};
+use behalf_verifier::dsse::{PrivateKey, PublicKey, SignError, Signature, Signer, Unsealed};
 use behalf_verifier::payload::slot;
 use behalf_verifier::{MemoryBlobs, NoteClass, Policy, Trust, Verifier};
 use serde_json::json;
@@ -55,9 +55,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         .build()?;
 
     // Sealing takes two steps, so the call between them may be remote or asynchronous.
-    let unsigned = Unsigned::new(PAYLOAD_TYPE, receipt.to_vec()?);
-    let signature = kms.sign(&unsigned.pae())?;
-    let envelope = unsigned.attach(kms.public_key(), signature)?.to_standard();
+    let unsealed = Unsealed::new(PAYLOAD_TYPE, receipt.to_vec()?);
+    let signature = kms.sign(&unsealed.pae())?;
+    let envelope = unsealed.attach(kms.public_key(), signature)?.to_standard();
 
     // The verifier gets the envelope, the chain's tokens and the arguments.
     let blobs: MemoryBlobs = chain.evidence().into_iter().chain([arguments]).collect();

@@ -18,24 +18,19 @@ pub(crate) struct Facts {
     content: Digest,
     emitter: Thumbprint,
     counter: Option<u64>,
-    /// The first and last counter that a loss marker covers.
-    lost: Option<(u64, u64)>,
     /// The index and leaf hash of each link that has both.
     pub(crate) links: Vec<(Option<u64>, Digest)>,
 }
 
 impl Facts {
     pub(crate) fn of(receipt: &Receipt, content: Digest) -> Self {
-        let counter =
-            |name| receipt.operation.outcome.other.get(name)?.to_value().as_decimal()?.to_u64();
-        let lost = || counter("first_counter").zip(counter("last_counter"));
         let links = receipt.links.iter().flatten();
         Self {
             id: receipt.receipt_id,
             content,
             emitter: receipt.emitter.jkt,
             counter: receipt.emitter.counter.to_u64(),
-            lost: (receipt.kind == Kind::LossMarker).then(lost).flatten(),
+
             links: links
                 .filter_map(|it| {
                     Some((it.target_log_index.as_ref()?.to_u64(), it.target_leaf_hash?))
@@ -43,6 +38,14 @@ impl Facts {
                 .collect(),
         }
     }
+}
+
+/// The first and last counter that a loss marker covers.
+pub(crate) fn lost_counters(receipt: &Receipt) -> Option<(u64, u64)> {
+    let counter =
+        |name| receipt.operation.outcome.other.get(name)?.to_value().as_decimal()?.to_u64();
+    (receipt.kind == Kind::LossMarker)
+        .then(|| counter("first_counter").zip(counter("last_counter")))?
 }
 
 #[derive(Debug)]
@@ -79,15 +82,24 @@ pub(crate) fn push_sparingly<T>(items: &mut Vec<T>, item: T) {
 
 impl Ledger {
     pub(crate) fn add(&mut self, index: u64, facts: &Facts, denied: bool) {
-        let next = self.emitters.len() as u32;
-        let emitter = *self.emitters.entry(facts.emitter).or_insert(next);
-        self.losses.extend(facts.lost.map(|(first, last)| (emitter, first, last)));
+        let emitter = self.number(facts.emitter);
         let (content, counter) =
             (self.secret.hash_one(facts.content), facts.counter.unwrap_or(u64::MAX));
         push_sparingly(
             &mut self.records,
             Record { index, denied, id: facts.id, content, emitter, counter },
         );
+    }
+
+    /// Records that these counters of `emitter`, first and last included, are not missing.
+    pub(crate) fn account_for(&mut self, emitter: Thumbprint, (first, last): (u64, u64)) {
+        let emitter = self.number(emitter);
+        push_sparingly(&mut self.losses, (emitter, first, last));
+    }
+
+    fn number(&mut self, emitter: Thumbprint) -> u32 {
+        let next = self.emitters.len() as u32;
+        *self.emitters.entry(emitter).or_insert(next)
     }
 
     /// Reports each note with its receipt. Only a whole log can show gaps.

@@ -20,11 +20,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod examine;
 mod input;
 mod ledger;
 mod pipeline;
 mod policy;
-mod receipt;
 mod report;
 mod tally;
 mod trust;
@@ -36,11 +36,12 @@ pub use input::{Checked, DisclosureFile, ProofFile, Rejected};
 pub use policy::Policy;
 pub use report::{
     Disclosed, Finding, FindingClass, Input, Item, KeyTrust, Listing, Note, NoteClass, Report,
-    Role, Signer, Standings, Unchecked, Verdict,
+    Role, Signatory, Standings, Unchecked, Verdict,
 };
 pub use trust::{Trust, TrustError};
 pub use verifier::{Progress, Verifier};
 // The crates whose types appear in this one's interface.
 pub use {
-    behalf_chain as chain, behalf_dsse as dsse, behalf_log as log, behalf_payload as payload,
+    behalf_attribution as attribution, behalf_chain as chain, behalf_dsse as dsse,
+    behalf_log as log, behalf_payload as payload, behalf_receipt as receipt,
 };

@@ -16,6 +16,9 @@ const FIRST_BATCH_ITEMS: usize = 64;
 /// How many items one task takes: enough to share a field inversion, few enough to stay in cache.
 const GROUP_ITEMS: usize = 16;
 
+/// Far more values than an ordinary receipt has.
+const DENSE_VALUES: usize = 1 << 15;
+
 /// A line or an entry, and its number.
 pub(crate) type Item<'a> = (u64, &'a [u8]);
 
@@ -40,7 +43,11 @@ pub(crate) fn run<T: Send>(
     while !current.items.is_empty() {
         let earlier = std::mem::take(&mut results);
         rayon::in_place_scope(|scope| {
-            scope.spawn(|_| results = current.check(&check));
+            if current.items().any(is_dense) {
+                results = current.items().map(|item| check(&[item])).collect();
+            } else {
+                scope.spawn(|_| results = current.check(&check));
+            }
             earlier.into_iter().flatten().try_for_each(&mut fold)?;
             next.items.clear();
             if more == Ok(true) {
@@ -72,12 +79,21 @@ impl Batch {
         Ok(true)
     }
 
+    fn items(&self) -> impl Iterator<Item = Item<'_>> {
+        let bytes = |range: &Range<usize>| self.bytes.get(range.clone()).unwrap_or_default();
+        self.items.iter().map(move |(number, range)| (*number, bytes(range)))
+    }
+
     fn check<T: Send>(&self, check: &(impl Fn(&[Item<'_>]) -> Vec<T> + Sync)) -> Vec<Vec<T>> {
-        let item = |(number, range): &(u64, Range<usize>)| {
-            (*number, self.bytes.get(range.clone()).unwrap_or_default())
-        };
-        let items: Vec<_> = self.items.iter().map(item).collect();
+        let items: Vec<_> = self.items().collect();
         let group = (items.len() / (4 * rayon::current_num_threads())).clamp(1, GROUP_ITEMS);
         items.par_chunks(group).with_max_len(1).map(check).collect()
     }
+}
+
+/// Decoded, a line of tiny values takes some twenty times its size, and each thread's allocator
+/// would keep that much. So such lines are checked one at a time, on the calling thread.
+fn is_dense((_, bytes): Item<'_>) -> bool {
+    bytes.len() > DENSE_VALUES
+        && bytes.iter().filter(|byte| matches!(byte, b',' | b'[')).count() > DENSE_VALUES
 }

@@ -6,17 +6,17 @@ use behalf_dsse::PublicKey;
 use behalf_log::tlog::VerifierKey;
 use behalf_receipt::Status;
 
+use crate::examine::{Examined, KnownKey, SignedBy};
 use crate::ledger::Ledger;
-use crate::receipt::{Examined, KnownKey, SignedBy};
 use crate::report::MAX_LISTED;
-use crate::{FindingClass, Input, KeyTrust, Policy, Report, Role, Signer, Unchecked};
+use crate::{FindingClass, Input, KeyTrust, Policy, Report, Role, Signatory, Unchecked};
 
 pub(crate) struct Tally<'a> {
     pub(crate) report: Report,
     policy: &'a Policy,
     ledger: Ledger,
     /// Bounded for each trust apart, so that no number of trusted keys can hide an untrusted one.
-    signers: BTreeMap<(Role, KeyTrust), BTreeMap<String, Signer>>,
+    signers: BTreeMap<(Role, KeyTrust), BTreeMap<String, Signatory>>,
 }
 
 impl<'a> Tally<'a> {
@@ -25,12 +25,19 @@ impl<'a> Tally<'a> {
         Self { report, policy, ledger: Ledger::default(), signers: BTreeMap::new() }
     }
 
+    pub(crate) fn set_origin(&mut self, origin: &str) {
+        self.report.origin = Some(origin.chars().take(1024).collect());
+    }
+
     pub(crate) fn add_receipt(&mut self, index: u64, examined: Examined<'_>) {
         let objection = examined.objection(self.policy);
-        let Examined { signed_by, remarks, standing, facts } = examined;
+        let Examined { signed_by, remarks, standing, facts, accounts_for } = examined;
         match signed_by {
             SignedBy::Key(KnownKey { key, trust }) => {
-                self.add_signer(Role::Emitter, trust, key.thumbprint().as_str(), Some(key), None)
+                self.add_signer(Role::Emitter, trust, key.thumbprint().as_str(), Some(key), None);
+                if let Some(counters) = accounts_for {
+                    self.ledger.account_for(key.thumbprint(), counters);
+                }
             }
             SignedBy::Unknown(name) => {
                 self.add_signer(Role::Emitter, KeyTrust::Unknown, &name, None, None)
@@ -79,7 +86,7 @@ impl<'a> Tally<'a> {
         } else if listed.len() < MAX_LISTED {
             listed.insert(
                 name.into(),
-                Signer { role, trust, key: name.into(), signed: 1, jwk: jwk.cloned(), vkey },
+                Signatory { role, trust, key: name.into(), signed: 1, jwk: jwk.cloned(), vkey },
             );
         }
     }

@@ -41,9 +41,9 @@ pub enum TrustError {
     /// A log's key was refused.
     #[error(transparent)]
     LogKey(#[from] VerifierKeyError),
-    /// A file of keys would pin nothing.
-    #[error("it holds no Ed25519 key")]
-    NoKeys,
+    /// A trust file and a key set were mistaken for each other.
+    #[error("{0}")]
+    WrongKind(&'static str),
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -73,8 +73,14 @@ impl Trust {
             Kind::Object => {}
             other => return Err(behalf_json::Error::NotAnObject(other).into()),
         }
-        if let Err(private @ JwkError::Private(_)) = KeySet::from_json(text.as_bytes()) {
-            return Err(private.into());
+        match KeySet::from_json(text.as_bytes()) {
+            Err(private @ JwkError::Private(_)) => return Err(private.into()),
+            Ok(_) => {
+                return Err(TrustError::WrongKind(
+                    "it is a key set, not a trust file: give it with --keys",
+                ));
+            }
+            Err(_) => {}
         }
         let TrustFile { emitters, logs, identity_providers, token_issuers } =
             serde_json::from_str(&text)?;
@@ -104,10 +110,16 @@ impl Trust {
         self.emitters.insert(key.thumbprint(), key);
     }
 
-    /// Pins the Ed25519 keys of a JWKS or a `{"jkt","jwk"}` set as emitters.
+    /// Pins the Ed25519 keys of a JWKS or a `{"jkt","jwk"}` set as emitters, and skips any others.
     pub fn pin_emitters_from(&mut self, file: impl AsRef<[u8]>) -> Result<(), TrustError> {
-        let keys = KeySet::from_json(as_text(file.as_ref())?.as_bytes())?;
-        keys.ed25519().next().ok_or(TrustError::NoKeys)?;
+        let keys = KeySet::from_json(as_text(file.as_ref())?.as_bytes()).map_err(|error| {
+            match Self::from_json(file) {
+                Ok(_) => {
+                    TrustError::WrongKind("it is a trust file, not a key set: give it with --trust")
+                }
+                Err(_) => error.into(),
+            }
+        })?;
         keys.ed25519().for_each(|key| self.pin_emitter(key.clone()));
         Ok(())
     }

@@ -3,7 +3,7 @@ use std::fmt;
 use behalf_chain::Checker;
 use behalf_payload::Blobs;
 
-use crate::receipt::ChainCache;
+use crate::examine::ChainCache;
 use crate::{Policy, Trust};
 
 /// How much the chains remembered between calls to `verify_envelope` may weigh, in bytes.

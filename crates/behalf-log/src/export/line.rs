@@ -5,6 +5,7 @@ use behalf_dsse::{Envelope, EnvelopeError, KeyedSignature, Pae, PublicKey};
 use behalf_json::{Excerpt, Node};
 
 use super::{FORMAT, HEAD_TYPE};
+use crate::Tokens;
 
 /// A line after the header, read and not yet checked.
 #[derive(Clone, Debug)]
@@ -20,8 +21,8 @@ pub enum Line<'a> {
 pub struct Leaf<'a> {
     /// Its declared index.
     pub index: u64,
-    /// The declared SHA-256 of the envelope's PAE.
-    pub hash: Digest,
+    /// The declared SHA-256 of the envelope's PAE; `None`, which matches nothing, if malformed.
+    pub hash: Option<Digest>,
     /// The envelope.
     pub envelope: Envelope<'a>,
 }
@@ -33,10 +34,9 @@ pub struct Head {
     pub origin: String,
     /// How many leaves there are.
     pub count: u64,
-    /// The hash chain's value after the last leaf.
-    pub chain: Digest,
-    /// The digest of the header's tokens, if the writer covered them.
-    pub tokens: Option<Digest>,
+    /// The hash chain's value after the last leaf; `None` if malformed.
+    pub chain: Option<Digest>,
+    tokens: Option<String>,
     signed: String,
     signature: Option<KeyedSignature<'static>>,
 }
@@ -69,7 +69,7 @@ impl<'a> Line<'a> {
         match &*text("kind", kind)? {
             "leaf" => {
                 let [index, hash] = line.pick(["index", "leaf_hash"])?;
-                let (index, hash) = (count("index", index)?, digest("leaf_hash", hash)?);
+                let (index, hash) = (count("index", index)?, digest(hash));
                 Ok(Self::Leaf(Leaf { index, hash, envelope: Envelope::read_members(line)? }))
             }
             "head" => Head::read(line).map(Self::Head),
@@ -89,8 +89,8 @@ impl Head {
         Ok(Self {
             origin: text("log_origin", origin)?.into(),
             count: count("count", leaves)?,
-            chain: digest("chain", chain)?,
-            tokens: tokens.map(|_| digest("tokens", tokens)).transpose()?,
+            chain: digest(chain),
+            tokens: tokens.map(|tokens| tokens.as_str().unwrap_or_default().into()),
             signed: head.raw().into(),
             signature: signature.map(|own| KeyedSignature {
                 keyid: own.keyid.into_owned().into(),
@@ -102,6 +102,11 @@ impl Head {
     /// The thumbprint that the head gives for its signer; empty if it gives none.
     pub fn keyid(&self) -> &str {
         self.signature.as_ref().map_or("", |signature| &signature.keyid)
+    }
+
+    /// False if the head covers tokens, as not every writer's does, and they are not these.
+    pub fn allows(&self, tokens: &Tokens) -> bool {
+        self.tokens.as_ref().is_none_or(|covered| covered.parse() == Ok(tokens.digest()))
     }
 
     /// Whether `key` signed this head.
@@ -125,7 +130,6 @@ fn count(name: &'static str, member: Option<Node<'_>>) -> Result<u64, LineError>
     number.ok_or(LineError::Member(name, "a whole number from 0 to 2^64 - 1"))
 }
 
-fn digest(name: &'static str, member: Option<Node<'_>>) -> Result<Digest, LineError> {
-    let digest = member.and_then(|member| member.as_str()?.parse().ok());
-    digest.ok_or(LineError::Member(name, "64 lower-case hex digits"))
+fn digest(member: Option<Node<'_>>) -> Option<Digest> {
+    member?.as_str()?.parse().ok()
 }

@@ -1,12 +1,11 @@
+use std::collections::BTreeSet;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use behalf_digest::Digest;
 use behalf_dsse::{SignError, Signer};
 
 use super::{VerifierKey, parse_decimal, parse_hash};
-
-/// Each line by a known key costs a check. C2SP asks that at least 16 be accepted.
-const MAX_SIGNATURES: usize = 100;
 
 /// The size and root of a log's tree (C2SP tlog-checkpoint).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,7 +38,7 @@ pub enum CheckpointError {
 pub struct SignedNote {
     whole: String,
     text_length: usize,
-    signatures: Vec<(String, Vec<u8>)>,
+    signatures: BTreeSet<(String, Vec<u8>)>,
 }
 
 impl Checkpoint {
@@ -59,7 +58,7 @@ impl Checkpoint {
         Ok(SignedNote {
             whole: format!("{text}\n— {} {}\n", vkey.name(), STANDARD.encode(&signature)),
             text_length: text.len(),
-            signatures: vec![(vkey.name().into(), signature)],
+            signatures: [(vkey.name().into(), signature)].into(),
         })
     }
 
@@ -86,20 +85,14 @@ impl SignedNote {
             return Err(Malformed("it holds a control character"));
         }
         let whole_lines =
-            whole.strip_suffix('\n').ok_or(Malformed("its last newline is missing"))?;
-        let (text, lines) = whole_lines
-            .rsplit_once("\n\n")
-            .ok_or(Malformed("no signature follows a blank line"))?;
+            whole.strip_suffix('\n').ok_or(Malformed("it is empty, or lacks its last newline"))?;
+        // A signature that is damaged or cut off leaves the note unsigned, which `verify` reports.
+        let (text, lines) = whole_lines.rsplit_once("\n\n").unwrap_or((whole_lines, ""));
         let signature = |line: &str| {
             let (name, signature) = line.strip_prefix("— ")?.split_once(' ')?;
             Some((name.to_owned(), STANDARD.decode(signature).ok()?))
         };
-        if lines.split('\n').nth(MAX_SIGNATURES).is_some() {
-            return Err(Malformed("it passes the limit of 100 signatures"));
-        }
-        let signatures = lines.split('\n').map(signature).collect::<Option<_>>();
-        let signatures =
-            signatures.ok_or(Malformed("a line after the blank one is not a signature"))?;
+        let signatures = lines.split('\n').filter_map(signature).collect();
         Ok(Self { whole: whole.into(), text_length: text.len() + 1, signatures })
     }
 

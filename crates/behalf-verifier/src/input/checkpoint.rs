@@ -1,7 +1,7 @@
 use behalf_json::Excerpt;
 use behalf_log::tlog::{Checkpoint, CheckpointError, SignedNote, VerifierKey};
 
-use crate::receipt::KnownKey;
+use crate::examine::KnownKey;
 use crate::tally::Tally;
 use crate::{FindingClass, KeyTrust, Unchecked, Verifier};
 
@@ -15,7 +15,7 @@ impl Verifier {
         tally: &mut Tally<'_>,
     ) -> Result<Option<(Checkpoint, Vec<VerifierKey>)>, String> {
         let origin = note.claimed_origin();
-        tally.report.origin = Some(origin.into());
+        tally.set_origin(origin);
         let (mut keys, mut trust) =
             (Vec::from_iter(self.trust.logs_for(origin).cloned()), KeyTrust::Pinned);
         if keys.is_empty() {

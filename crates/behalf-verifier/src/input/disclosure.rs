@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::CHAIN_BYTES;
 use super::envelope::with_envelope;
-use crate::receipt::{ChainCache, Keyring};
+use crate::examine::{ChainCache, Keyring};
 use crate::{Disclosed, FindingClass, Input, Report, Verdict, Verifier};
 
 pub(super) const FORMAT: &str = "behalf.sh/disclosure/v1";
@@ -98,11 +98,7 @@ impl Verifier {
             }
             examined
         });
-        let mut report = self.lone_report(Input::Disclosure, examined);
-        if report.notes.has(crate::NoteClass::Version) {
-            report.unreadable =
-                Some("values cannot be checked against a receipt of an unknown version".into());
-        }
+        let mut report = self.lone_report(Input::Disclosure, examined).needing_contents();
         if report.verdict() == Verdict::Intact {
             report.disclosed = disclosed;
         }

@@ -6,7 +6,7 @@ use behalf_payload::Blobs;
 use behalf_receipt::{Receipt, Status};
 
 use super::{MAX_ENVELOPE_BYTES, sniff};
-use crate::receipt::{Examined, Examiner, Keyring, Remarks, Sources};
+use crate::examine::{Examined, Examiner, Keyring, Remarks, Sources};
 use crate::tally::Tally;
 use crate::{Input, NoteClass, Report, Unchecked, Verifier};
 
@@ -82,12 +82,14 @@ impl std::error::Error for Rejected {}
 impl Verifier {
     /// Verifies one envelope of either form, with no thread and no file but what the blob store
     /// reads. A receipt of an unknown version is rejected, since it has no standing.
+    ///
+    /// A chain whose evidence has once been checked is remembered, and that evidence is not read
+    /// again. Whatever was absent is always looked for anew.
     pub fn verify_envelope(&self, envelope: &[u8]) -> Result<Checked, Rejected> {
         self.accept(envelope, None)
     }
 
-    /// The same, for an envelope that came with tokens or payloads of its own. A chain that this
-    /// verifier has found whole before is remembered, and needs no tokens again.
+    /// The same, for an envelope that came with tokens or payloads of its own.
     pub fn verify_envelope_with(
         &self,
         envelope: &[u8],
@@ -97,7 +99,10 @@ impl Verifier {
     }
 
     fn accept(&self, envelope: &[u8], blobs: Option<&dyn Blobs>) -> Result<Checked, Rejected> {
-        let examined = with_envelope(envelope, |envelope| {
+        let reject = |examined| {
+            Rejected(Box::new(self.lone_report(Input::Envelope, examined).needing_contents()))
+        };
+        let judged = with_envelope(envelope, |envelope| {
             let (examined, receipt) = self.lone_examiner(blobs).examine_one(envelope);
             let clean =
                 examined.remarks.findings.is_empty() && examined.objection(&self.policy).is_none();
@@ -106,18 +111,10 @@ impl Verifier {
                     let bytes = envelope.unverified_payload().into();
                     Ok(Checked { bytes, receipt, standing, remarks: examined.remarks })
                 }
-                _ => Err(Box::new(self.lone_report(Input::Envelope, Ok(examined)))),
+                _ => Err(reject(Ok(examined))),
             }
         });
-        examined
-            .unwrap_or_else(|reason| Err(Box::new(self.lone_report(Input::Envelope, Err(reason)))))
-            .map_err(|mut report| {
-                if report.notes.has(NoteClass::Version) {
-                    report.unreadable =
-                        Some("its schema_version is not one that this verifier reads".into());
-                }
-                Rejected(report)
-            })
+        judged.map_err(|reason| reject(Err(reason)))?
     }
 
     pub(super) fn check_envelope(&self, file: &[u8]) -> Report {

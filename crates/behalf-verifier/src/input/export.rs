@@ -7,14 +7,14 @@ use behalf_log::export::{HashChain, Head, Header, Line, Reader};
 
 use super::CHAIN_BYTES;
 use crate::FindingClass::{self, Chain, Content, Reorder, Truncation};
+use crate::examine::{ChainCache, Examined, Examiner, Keyring, KnownKey};
 use crate::pipeline::{self, Item};
-use crate::receipt::{ChainCache, Examined, Examiner, Keyring, KnownKey};
 use crate::tally::Tally;
 use crate::{Input, KeyTrust, Report, Unchecked, Verifier};
 
 /// A line after the checks that need no other line.
 enum CheckedLine<'a> {
-    Leaf { index: u64, hash: Digest, examined: Examined<'a> },
+    Leaf { index: u64, hash: Option<Digest>, examined: Examined<'a> },
     Head(Head),
 }
 
@@ -27,7 +27,7 @@ impl Verifier {
 
     fn read_export(&self, file: impl BufRead, tally: &mut Tally<'_>) -> Result<(), String> {
         let (header, mut lines) = Reader::open(file).map_err(|error| error.to_string())?;
-        tally.report.origin = Some(header.origin.clone());
+        tally.set_origin(&header.origin);
         // Reading the header took its size twice over, and one of the two is free again.
         let spare: usize = header.tokens.iter().map(|(_, token)| token.len()).sum();
         let chains = ChainCache::for_one_input(CHAIN_BYTES + spare as u64);
@@ -46,7 +46,7 @@ impl Verifier {
                     Err(reason) => return Err(format!("line {number} cannot be read: {reason}")),
                     Ok(CheckedLine::Head(found)) => head = Some(found),
                     Ok(CheckedLine::Leaf { index, hash, examined }) => {
-                        sequence.push(index, &hash, tally);
+                        sequence.push(index, &hash.unwrap_or(Digest::ZERO), tally);
                         tally.add_receipt(index, examined);
                     }
                 }
@@ -59,7 +59,7 @@ impl Verifier {
         if let Some(head) = head {
             match self.head_key(&head, &header.origin, &examiner.keys) {
                 Some(known) if head.is_signed_by(known.key) => {
-                    tally.add_log_signer(&header.origin, known)
+                    tally.add_log_signer(&head.origin, known)
                 }
                 Some(_) => tally.find(FindingClass::Head, "the head's signature does not verify"),
                 None => tally.find(
@@ -104,9 +104,10 @@ fn check_lines<'a>(
         })
         .collect();
     let candidates = read.iter().map(|line| match line {
-        Ok(Line::Leaf(leaf)) if leaf.envelope.pae().digest() == leaf.hash => {
-            Some((&leaf.envelope, leaf.hash))
-        }
+        Ok(Line::Leaf(leaf)) => leaf
+            .hash
+            .filter(|hash| *hash == leaf.envelope.pae().digest())
+            .map(|hash| (&leaf.envelope, hash)),
         _ => None,
     });
     let examined = examiner.examine_some(candidates);
@@ -116,7 +117,7 @@ fn check_lines<'a>(
             let changed = || {
                 Examined::rejected(
                     Content,
-                    "its bytes do not give its leaf hash: they were changed",
+                    "its bytes do not give its leaf hash: it was edited, or re-formatted",
                 )
             };
             Ok(CheckedLine::Leaf {
@@ -185,10 +186,10 @@ impl Sequence {
             _ if head.origin != header.origin => {
                 tally.find(Chain, "the header's log_origin is not the head's")
             }
-            _ if head.chain != value => {
+            _ if head.chain != Some(value) => {
                 tally.find(Chain, "the leaves are not the ones that the head covers")
             }
-            _ if head.tokens.is_some_and(|signed| signed != header.tokens.digest()) => {
+            _ if !head.allows(&header.tokens) => {
                 tally.find(Chain, "the header's tokens are not the ones that the head covers");
             }
             Ordering::Equal => {}

@@ -8,11 +8,11 @@ use behalf_merkle::{leaf_hash, tree_hash};
 
 use super::CHAIN_BYTES;
 use crate::FindingClass::{Chain, Content, Truncation};
+use crate::examine::{ChainCache, Examined, Examiner, Keyring};
 use crate::ledger::push_sparingly;
 use crate::pipeline::{self, Item};
-use crate::receipt::{ChainCache, Examined, Examiner, Keyring};
 use crate::tally::Tally;
-use crate::{Input, NoteClass, Progress, Report, Unchecked, Verifier};
+use crate::{Finding, Input, NoteClass, Progress, Report, Unchecked, Verifier};
 
 impl Verifier {
     /// Verifies a log directory, streaming it through every core. Given a checkpoint saved
@@ -40,38 +40,20 @@ impl Verifier {
         let known = latest_known.map(|note| open_known(note, &checkpoint, &keys)).transpose()?;
 
         let leaves = self.read_entries(log, &checkpoint, tally)?;
-        match (known, leaves) {
-            (None, _) => tally.skip(Unchecked::Freshness),
-            (Some(known), _) if known.size > checkpoint.size => {
-                tally.find(
-                    Truncation,
-                    format!("the log had {} entries, and now has {}", known.size, checkpoint.size),
-                );
-            }
-            (Some(known), Some(leaves))
-                if tree_hash(leaves.iter().copied().take(known.size as usize)) != known.root =>
-            {
-                tally.find(
-                    Chain,
-                    format!(
-                        "the first {} entries are not the ones that the log once signed",
-                        known.size
-                    ),
-                );
-            }
-            (Some(_), _) => {}
+        match known {
+            Some(known) => compare_with_known(&known, &checkpoint, &leaves, tally),
+            None => tally.skip(Unchecked::Freshness),
         }
         Ok(())
     }
 
-    /// Checks every entry. Gives the signed leaf hashes, if the tiles or the entries have them;
-    /// if neither has, there is a finding.
+    /// Checks every entry, and gives the leaf hashes.
     fn read_entries(
         &self,
         log: &LogDir,
         checkpoint: &Checkpoint,
         tally: &mut Tally<'_>,
-    ) -> Result<Option<Vec<Digest>>, String> {
+    ) -> Result<Leaves, String> {
         let carried = log.carried_emitters().map_err(|error| error.to_string())?;
         let chains = ChainCache::for_one_input(CHAIN_BYTES);
         let examiner = self.examiner(
@@ -104,13 +86,52 @@ impl Verifier {
             );
             tally.report.findings.add(Truncation, Some(read), message);
             tally.skip(Unchecked::Remainder);
-            return Ok(signed);
-        }
-        let leaves = signed.or_else(|| gives_root(computed, checkpoint));
-        if leaves.is_none() && !tally.report.findings.has(Content) {
+        } else if signed.is_none()
+            && !gives_root(&computed, checkpoint)
+            && !tally.report.findings.has(Content)
+        {
             tally.find(Chain, "the entries do not give the checkpoint's root");
         }
-        Ok(leaves)
+        Ok(match signed {
+            Some(hashes) => Leaves { hashes, signed: true },
+            None => Leaves { signed: gives_root(&computed, checkpoint), hashes: computed },
+        })
+    }
+}
+
+/// A log's leaf hashes: the signed ones if its tiles or entries have them, else those of the
+/// entries that are there.
+struct Leaves {
+    hashes: Vec<Digest>,
+    signed: bool,
+}
+
+fn compare_with_known(
+    known: &Checkpoint,
+    current: &Checkpoint,
+    leaves: &Leaves,
+    tally: &mut Tally<'_>,
+) {
+    if known.size > current.size {
+        return tally.find(
+            Truncation,
+            format!("the log had {} entries, and now has {}", known.size, current.size),
+        );
+    }
+    let findings = &tally.report.findings;
+    let altered = |it: &Finding| it.class == Content && it.index < Some(known.size);
+    match leaves.hashes.get(..known.size as usize) {
+        Some(prefix) if gives_root(prefix, known) || findings.has(Chain) => {}
+        Some(_) if leaves.signed || !findings.iter().any(altered) => {
+            tally.find(
+                Chain,
+                format!(
+                    "the first {} entries are not the ones that the log once signed",
+                    known.size
+                ),
+            );
+        }
+        _ => tally.skip(Unchecked::Freshness),
     }
 }
 
@@ -134,11 +155,11 @@ fn signed_leaves(log: &LogDir, checkpoint: &Checkpoint) -> Option<Vec<Digest>> {
         let hashes = log.hashes(tile).ok().filter(|hashes| hashes.len() as u64 == tile.width)?;
         hashes.into_iter().for_each(|hash| push_sparingly(&mut leaves, hash));
     }
-    gives_root(leaves, checkpoint)
+    gives_root(&leaves, checkpoint).then_some(leaves)
 }
 
-fn gives_root(leaves: Vec<Digest>, checkpoint: &Checkpoint) -> Option<Vec<Digest>> {
-    (tree_hash(leaves.iter().copied()) == checkpoint.root).then_some(leaves)
+fn gives_root(leaves: &[Digest], checkpoint: &Checkpoint) -> bool {
+    tree_hash(leaves.iter().copied()) == checkpoint.root
 }
 
 pub(super) fn stored_envelope<'d>(

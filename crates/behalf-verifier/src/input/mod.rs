@@ -14,7 +14,7 @@ pub use disclosure::DisclosureFile;
 pub use envelope::{Checked, Rejected};
 pub use proof::ProofFile;
 
-use crate::receipt::{ChainCache, Examiner, Keyring, Sources};
+use crate::examine::{ChainCache, Examiner, Keyring, Sources};
 use crate::{Input, Report, Verifier};
 
 /// How much the chains checked for one input may weigh, in bytes, beside what its header allows.
@@ -46,8 +46,10 @@ impl Verifier {
                 .map_err(|error| format!("reading failed: {error}"))
         };
         let mut identify = || {
-            // Most exports say what they are at once.
-            read_up_to(1 << 10, &mut start)?;
+            // Most exports say what they are at once, after any blank lines.
+            while read_up_to(1 << 10, &mut start)? == 1 << 10 && start.trim_ascii().is_empty() {
+                start.clear();
+            }
             if !sniff::is_export(&start) {
                 read_up_to(MAX_ENVELOPE_BYTES + (1 << 10), &mut start)?;
             }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::CHAIN_BYTES;
 use super::log::stored_envelope;
 use crate::FindingClass::Content;
-use crate::receipt::{ChainCache, Examined, Keyring};
+use crate::examine::{ChainCache, Examined, Keyring};
 use crate::tally::Tally;
 use crate::{Input, Report, Unchecked, Verifier};
 

@@ -30,7 +30,8 @@ const MAGIC: [(&[u8], &str); 10] = [
     ),
 ];
 
-const TELLING_MEMBERS: [&str; 11] = [
+const TELLING_MEMBERS: [&str; 12] = [
+    "signatures",
     "kind",
     "v",
     "format",
@@ -114,7 +115,7 @@ pub(super) fn identify(start: &[u8]) -> Result<Input, String> {
         _ if members.is_header() => return Ok(Input::Export),
         (_, Some(proof::FORMAT)) => return Ok(Input::Proof),
         (_, Some(disclosure::FORMAT)) => return Ok(Input::Disclosure),
-        (Some("leaf" | "head"), None) => {
+        (Some("leaf" | "head"), None) if !members.has("signatures") => {
             "this is part of an export: its first line, the header, is missing"
         }
         _ if members.has("schema_version") && !members.has("payloadType") => {
@@ -131,14 +132,14 @@ pub(super) fn identify(start: &[u8]) -> Result<Input, String> {
         {
             return Ok(Input::Export);
         }
-        _ if members.has("keys") && first_line.len() > super::MAX_ENVELOPE_BYTES => {
+        _ if start.starts_with(b"{") && first_line.len() > super::MAX_ENVELOPE_BYTES => {
             return Ok(Input::Export);
         }
         _ if ["emitters", "logs", "keys", "kty"].iter().any(|name| members.has(name)) => {
             "this is a trust or key file, not evidence: give it with --trust or --keys"
         }
         _ if start.is_empty() => "the file is empty",
-        _ if behalf_log::tlog::SignedNote::parse(start).is_ok() => {
+        _ if str::from_utf8(start).is_ok_and(|text| text.contains("\n\n— ")) => {
             "this is a checkpoint: verify the folder that holds it"
         }
         _ if start.starts_with(b"{") => {

@@ -34,7 +34,7 @@ pub struct Report {
     /// How many of them stand how. Rejected, opaque and untrusted receipts have no standing.
     pub standing: Standings,
     /// The keys that signed it, least trusted first in each role: at most 1,000 of each trust.
-    pub signers: Vec<Signer>,
+    pub signers: Vec<Signatory>,
     /// Its faults.
     pub findings: Listing<FindingClass>,
     /// What else stood out.
@@ -59,7 +59,7 @@ pub struct Standings {
 /// A key that signed some of the evidence.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Signer {
+pub struct Signatory {
     /// What it signed.
     pub role: Role,
     /// Whether it is believed.
@@ -90,7 +90,7 @@ pub struct Disclosed {
     pub value: Raw,
 }
 
-impl Signer {
+impl Signatory {
     /// How to pin this key, if it is not trusted.
     pub fn how_to_pin(&self) -> Option<String> {
         let jwk = self.jwk.as_ref().map(|key| serde_json::json!(key));
@@ -118,6 +118,14 @@ impl Report {
         Self { unreadable: Some(reason.to_string()), ..Self::default() }
     }
 
+    /// For a caller that wants what a receipt says, an opaque one is unreadable.
+    pub(crate) fn needing_contents(mut self) -> Self {
+        if self.notes.has(NoteClass::Version) {
+            self.unreadable = Some("its schema_version is not one that this verifier reads".into());
+        }
+        self
+    }
+
     /// Whether the evidence is intact.
     pub fn verdict(&self) -> Verdict {
         let trusted =
@@ -135,7 +143,7 @@ impl Serialize for Report {
         #[derive(Serialize)]
         struct SignerEntry<'a> {
             #[serde(flatten)]
-            signer: &'a Signer,
+            signer: &'a Signatory,
             #[serde(skip_serializing_if = "Option::is_none")]
             how_to_pin: Option<String>,
         }
@@ -169,6 +177,7 @@ impl Serialize for Report {
         object.serialize_entry("note_counts", &BTreeMap::from_iter(self.notes.counts()))?;
         object.serialize_entry("not_checked", &Vec::from_iter(not_checked))?;
         object.serialize_entry("disclosed", &self.disclosed)?;
+        object.serialize_entry("comparator", behalf_chain::grant::COMPARATOR_VERSION)?;
         object.end()
     }
 }

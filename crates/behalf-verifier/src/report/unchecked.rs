@@ -26,7 +26,7 @@ words! {
         LargePayloads = "large-payloads",
         /// Whether the receipt is in a log.
         Inclusion = "inclusion",
-        /// Whether an export holds all that its log does.
+        /// Whether an export holds all that its log does, and so its gaps and links.
         Completeness = "completeness",
         /// Whether a log is the latest, and the same that others see.
         Freshness = "freshness",
@@ -54,7 +54,7 @@ impl Unchecked {
                 "pin it with --trust, and supply the ID token with --blobs",
             ),
             Self::Possession => (
-                "verified receipts whose actor's hold on its key is the recorder's word",
+                "that the actor held its key: the recorder says so",
                 "supply the proof with --blobs, where the call brought one",
             ),
             Self::Grant => (
@@ -73,7 +73,7 @@ impl Unchecked {
                 ("whether this receipt is in a log", "verify the log, or a proof from it")
             }
             Self::Completeness => {
-                ("whether the export leaves out receipts that its log holds", "verify the log")
+                ("receipts left out of the export, counter gaps, and links", "verify the log")
             }
             Self::Freshness => (
                 "whether the log was rolled back or forked",

@@ -19,7 +19,7 @@ pub(crate) use keyring::{Keyring, KnownKey};
 use signature::Authenticity;
 pub(crate) use sources::Sources;
 
-use crate::ledger::Facts;
+use crate::ledger::{Facts, lost_counters};
 use crate::{FindingClass, NoteClass, Unchecked, Verifier};
 
 /// What checking receipts needs besides the receipts.
@@ -47,6 +47,8 @@ pub(crate) struct Examined<'a> {
     pub(crate) standing: Option<Status>,
     /// `None` unless it is a valid receipt.
     pub(crate) facts: Option<Facts>,
+    /// Counters of its signer that leave no gap: a loss marker's, or an opaque receipt's own.
+    pub(crate) accounts_for: Option<(u64, u64)>,
 }
 
 /// At most one finding and one note of each class.
@@ -73,7 +75,13 @@ impl<'a> Examined<'a> {
     }
 
     fn by(signed_by: SignedBy<'a>) -> Self {
-        Self { signed_by, remarks: Remarks::default(), standing: None, facts: None }
+        Self {
+            signed_by,
+            remarks: Remarks::default(),
+            standing: None,
+            facts: None,
+            accounts_for: None,
+        }
     }
 }
 
@@ -144,6 +152,7 @@ impl<'a> Examiner<'a> {
                 self.check_payloads(&decoded.receipt, remarks);
                 let (chain, trusted) = (decoded.chain.as_deref(), signer.trust.is_trusted());
                 examined.standing = self.check_authority(&decoded.receipt, chain, trusted, remarks);
+                examined.accounts_for = lost_counters(&decoded.receipt);
                 return (examined, Some(decoded));
             }
             Err(NotAReceipt::Invalid(message)) => remarks.find(FindingClass::Schema, message),
@@ -153,6 +162,10 @@ impl<'a> Examiner<'a> {
                     format!("its schema_version is {}", Excerpt(&version)),
                 ));
                 remarks.unchecked.push(Unchecked::OpaqueReceipts);
+                let counter = json
+                    .ok()
+                    .and_then(|json| json.get("emitter")?.get("counter")?.as_decimal()?.to_u64());
+                examined.accounts_for = counter.zip(counter);
             }
         }
         (examined, None)

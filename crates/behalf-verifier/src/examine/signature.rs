@@ -55,7 +55,7 @@ pub(super) fn authenticate<'a>(
         }
         _ if emitter_key.is_some() || any_hint_known => Authenticity::Rejected(
             Content,
-            "its signature does not verify: it was changed after signing".into(),
+            "its signature does not verify: it was edited, or re-formatted".into(),
         ),
         _ if keys.is_complete => {
             Authenticity::Rejected(Content, "its signer's key is not in the export".into())
