@@ -1,7 +1,7 @@
 use behalf_digest::Digest;
 use behalf_dsse::Jwk;
 use behalf_json::Document;
-use behalf_receipt::Hop;
+use behalf_receipt::{Hop, Status};
 
 use crate::checked::CheckedHop;
 use crate::grant::{Grant, Relation, Rules, compare};
@@ -45,6 +45,14 @@ impl Backing {
 
     pub(crate) fn token(&self) -> Option<&Token> {
         if let Self::Token(token) = self { Some(token) } else { None }
+    }
+
+    fn profile(&self) -> Option<Profile> {
+        match self {
+            Self::Token(token) => Some(token.profile),
+            Self::Statement => Some(Profile::Behalf),
+            Self::Malformed(_) | Self::Nothing => None,
+        }
     }
 }
 
@@ -91,16 +99,21 @@ impl Checker {
             let grant = read_grant(&hop.authorization_details);
             links.push(Link { hop, backing, holder: holder(hop), grant });
         }
-        let profile = links.iter().find_map(|link| Some(link.backing.token()?.profile));
+        let profile = links.iter().find_map(|link| link.backing.profile());
         let judge = |position| self.judge(&links, position, hops.len(), profile, evidence);
         let mut checked: Vec<_> = (0..links.len()).filter_map(judge).collect();
         let limit = if links.len() == MAX_HOPS { TOO_MANY_HOPS } else { TOO_MANY_BYTES };
-        // A hop past the limit is not looked up: if it refers to a token, it counts as having one.
-        let unexamined = hops.iter().skip(links.len());
-        checked.extend(unexamined.map(|hop| CheckedHop {
-            has_token: reference(hop).is_some(),
-            ..CheckedHop::new(hop, Method::MalformedHop.because(limit))
-        }));
+        // Past a limit a token only shows that an asserted hop conceals the break, and the first
+        // such hop is all that is reported, so no other is looked up.
+        let (at_hand, mut searching) = (|it| !matches!(evidence.find(&it), Found::Absent), true);
+        for hop in hops.iter().skip(links.len()) {
+            let has_token = searching
+                && hop.verification.status == Status::Asserted
+                && reference(hop).is_some_and(at_hand);
+            searching &= !has_token;
+            let broken = CheckedHop::new(hop, Method::MalformedHop.because(limit));
+            checked.push(CheckedHop { has_token, ..broken });
+        }
         let leaf = links.pop().filter(|_| links.len() + 1 == hops.len());
         CheckedChain::new(checked, leaf)
     }

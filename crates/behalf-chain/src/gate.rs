@@ -137,11 +137,11 @@ impl Gate {
             Method::SignatureInvalid
                 .unless(signed, "it is not signed with EdDSA by a pinned token issuer")?;
         }
-        let token = Token::read(jws)?;
-        let hop = token.to_hop()?;
+        let token = Token::read(jws)?.without_receipt_claims();
         let refuse = |holds, reason| Method::MalformedHop.unless(holds, reason);
         refuse(token.profile == Profile::Draft, "its token is not in the draft's profile")?;
         refuse(token.issuer().is_some_and(has_uri_scheme), "its iss is not a URI")?;
+        let hop = token.to_hop()?;
         let bounded = hop.del_max_depth.to_u64().is_some_and(|most| most <= MAX_HOPS as u64);
         Method::DepthInvariant.unless(bounded, "its del_max_depth passes the limit of 64")?;
         let understood = Grant::tools_only(&hop.authorization_details).is_understood();

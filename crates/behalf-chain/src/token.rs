@@ -95,6 +95,16 @@ impl Token {
         wrong.map_or(Ok(()), |name| Err(malformed(format!("it has no usable \"{name}\""))))
     }
 
+    /// Forgets the claims that only receipts give a meaning, which the draft's §3.4 has an
+    /// enforcement point ignore.
+    pub(crate) fn without_receipt_claims(self) -> Self {
+        let claims = self.claims.as_object().unwrap_or_default().iter();
+        let kept = claims.filter(|(name, _)| {
+            !BEHALF_CLAIMS.contains(&&**name) && !RECORDED_MEMBERS.contains(&&**name)
+        });
+        Self { claims: Value::Object(kept.cloned().collect()), ..self }
+    }
+
     pub(crate) fn issuer(&self) -> Option<&str> {
         self.claims.get("iss")?.as_str()
     }
@@ -126,7 +136,8 @@ impl Token {
     /// The hop that a receipt embeds for this token, recorded as asserted until it is judged.
     pub(crate) fn to_hop(&self) -> Result<Hop, Verdict> {
         let claims = Document::from_slice(&self.jws.payload).map_err(malformed)?;
-        let names = COMMON_CLAIMS.into_iter().chain(BEHALF_CLAIMS);
+        let kept = |name: &&str| self.claims.get(name).is_some();
+        let names = COMMON_CLAIMS.into_iter().chain(BEHALF_CLAIMS).filter(kept);
         let held =
             names.filter_map(|name| Some((name, Raw::from(claims.root().get(name)?).compact())));
         let mut members: BTreeMap<_, _> = held.collect();

@@ -84,6 +84,10 @@ impl Changes {
         compare(&mut changes).map(|()| changes.worst)
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.worst == Relation::Unchanged
+    }
+
     pub(super) fn cap_later_changes(&mut self, cap: Relation) {
         self.cap = cap;
     }

@@ -128,6 +128,18 @@ pub(super) fn compare(
             (Some(parents), Some(actions)) => cover(entry, actions, parents, changes, budget)?,
         }
     }
+    // Every action is kept, but perhaps not on all the terms that the parent had it on. This only
+    // chooses between two passing results, so it must not use up the hop's budget.
+    let mut spare = Budget::new();
+    for entry in parents.values().flatten().filter(|entry| !in_child.contains(entry.json)) {
+        if changes.is_empty()
+            && let (Some(heirs), Some(actions)) = (children.get(&entry.kind()), &entry.actions)
+            && Changes::worst_of(|trial| cover(entry, actions, heirs, trial, &mut spare))
+                .is_ok_and(|back| back > Attenuated)
+        {
+            changes.add(Attenuated, || entry.say("an entry is narrowed or dropped"));
+        }
+    }
     Ok(())
 }
 

@@ -26,7 +26,12 @@ pub(super) fn check(token: &Jws, keys: &[&Jwk]) -> Result<(), Verdict> {
 #[cfg(feature = "oidc")]
 fn verifier(alg: &str, key: &Jwk) -> Option<Box<dyn josekit::jws::JwsVerifier>> {
     use josekit::jws::{ES256, ES384, EdDSA, PS256, PS384, PS512, RS256, RS384, RS512};
-    let key = josekit::jwk::Jwk::from_bytes(key.as_json().as_str()).ok()?;
+    // josekit refuses a whole key over a member that it never uses, such as a padded `x5t`.
+    const USED: [&str; 9] = ["kty", "crv", "x", "y", "n", "e", "alg", "use", "key_ops"];
+    let key = key.as_json().to_value();
+    let used = key.as_object()?.iter().filter(|(name, _)| USED.contains(&&**name));
+    let key = behalf_json::Value::Object(used.cloned().collect());
+    let key = josekit::jwk::Jwk::from_bytes(key.to_string()).ok()?;
     Some(match alg {
         "RS256" => Box::new(RS256.verifier_from_jwk(&key).ok()?),
         "RS384" => Box::new(RS384.verifier_from_jwk(&key).ok()?),
