@@ -24,6 +24,8 @@ enum Task {
     Vectors(Forwarded),
     /// Exchange evidence with behalf-verify and securesystemslib.
     Interop(Forwarded),
+    /// Time `behalf verify` beside behalf-verify, and measure its memory.
+    Bench(Forwarded),
 }
 
 #[derive(clap::Args)]
@@ -38,6 +40,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Task::Codegen { check } => codegen::run(check).map(|()| ExitCode::SUCCESS),
         Task::Vectors(rest) => forward("vectors", "dev", rest),
         Task::Interop(rest) => forward("interop", "dev", rest),
+        Task::Bench(rest) => forward("bench", "release", rest),
     }
 }
 

@@ -1,5 +1,6 @@
 //! The `cargo xtask` tasks that make or check evidence. They run in the workspace's top directory.
 
+mod bench;
 mod interop;
 mod tools;
 
@@ -19,6 +20,8 @@ enum Task {
     },
     /// Exchange evidence with behalf-verify and securesystemslib, installing both under target/.
     Interop,
+    /// Time `behalf verify` beside behalf-verify, and measure its memory.
+    Bench(bench::Bench),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -32,5 +35,6 @@ fn main() -> anyhow::Result<()> {
             Ok(())
         }
         Task::Interop => interop::run(),
+        Task::Bench(bench) => bench.run(),
     }
 }
