@@ -1,10 +1,11 @@
 use behalf_digest::Digest;
-use behalf_dsse::Jwk;
+use behalf_dsse::{Jwk, PublicKey, Thumbprint};
 use behalf_json::Document;
 use behalf_receipt::{Hop, Status};
+use quick_cache::sync::Cache;
 
 use crate::checked::CheckedHop;
-use crate::grant::{Grant, Relation, Rules, compare};
+use crate::grant::{Grant, Relation, Rules, compare, relation};
 use crate::invariants::{self, Link};
 use crate::jws::TOO_LARGE;
 use crate::limits::nanos;
@@ -14,6 +15,8 @@ use crate::{
     Anchors, CheckedChain, Evidence, Found, MAX_CHAIN_BYTES, MAX_HOPS, Method, Profile, Verdict,
 };
 
+const REMEMBERED_KEYS: usize = 1024;
+
 pub(crate) const TOO_MANY_HOPS: &str = "the chain passes the limit of 64 hops";
 pub(crate) const TOO_MANY_BYTES: &str = "the chain passes the limit of 256 KiB";
 
@@ -21,6 +24,8 @@ pub(crate) const TOO_MANY_BYTES: &str = "the chain passes the limit of 256 KiB";
 #[derive(Debug)]
 pub struct Checker {
     roots: Roots,
+    /// One person's key signs many chains, and a key that is kept gets faster.
+    keys: Cache<Thumbprint, PublicKey>,
 }
 
 /// What stands behind a hop.
@@ -65,11 +70,18 @@ impl From<Token> for Backing {
 impl Checker {
     /// A checker that believes these anchors.
     pub fn new(anchors: Anchors) -> Self {
-        Self { roots: Roots::new(anchors) }
+        Self { roots: Roots::new(anchors), keys: Cache::new(REMEMBERED_KEYS) }
     }
 
     pub(crate) fn anchors(&self) -> &Anchors {
         &self.roots.anchors
+    }
+
+    fn shared(&self, key: PublicKey) -> PublicKey {
+        let Ok(kept) = self
+            .keys
+            .get_or_insert_with(&key.thumbprint(), || Ok::<_, std::convert::Infallible>(key));
+        kept
     }
 
     /// Does all the checks that hold for any receipt with these hops, so the result can be shared.
@@ -97,7 +109,12 @@ impl Checker {
                 break;
             }
             let grant = read_grant(&hop.authorization_details);
-            links.push(Link { hop, backing, holder: holder(hop), grant });
+            links.push(Link {
+                hop,
+                backing,
+                holder: holder(hop).map(|jwk| jwk.sharing(|key| self.shared(key))),
+                grant,
+            });
         }
         let profile = links.iter().find_map(|link| link.backing.profile());
         let judge = |position| self.judge(&links, position, hops.len(), profile, evidence);
@@ -153,9 +170,12 @@ impl Checker {
         verdict.weaken(invariants::lifetime(link, parent));
         verdict.weaken(invariants::linkage(link, parent));
         if let Some(parent) = parent {
-            let delta = compare(&parent.grant, &link.grant, rules(earlier, profile));
-            verdict.weaken(invariants::attenuation(&delta));
-            checked.relation = Some(delta.relation()).filter(|it| *it != Relation::Broadened);
+            let rules = rules(earlier, profile);
+            let relation = relation(&parent.grant, &link.grant, rules);
+            verdict.weaken(invariants::attenuation(relation, || {
+                compare(&parent.grant, &link.grant, rules)
+            }));
+            checked.relation = Some(relation).filter(|it| *it != Relation::Broadened);
         } else {
             match self.roots.check(link, profile, evidence) {
                 Ok(login_at) => checked.login_at = login_at,

@@ -107,14 +107,14 @@ pub(crate) fn lifetime(link: &Link<'_>, parent: Option<&Link<'_>>) -> Check {
 }
 
 /// I4.
-pub(crate) fn attenuation(delta: &Delta) -> Check {
-    match delta.relation() {
+pub(crate) fn attenuation(relation: Relation, delta: impl FnOnce() -> Delta) -> Check {
+    match relation {
         Relation::Unchanged | Relation::Attenuated => Ok(()),
         Relation::Unknown => {
-            Err(GrantNotComparable.because(format!("its grant cannot be compared: {delta}")))
+            Err(GrantNotComparable.because(format!("its grant cannot be compared: {}", delta())))
         }
         Relation::Broadened => {
-            Err(AttenuationBroadened.because(format!("its grant is broadened: {delta}")))
+            Err(AttenuationBroadened.because(format!("its grant is broadened: {}", delta())))
         }
     }
 }

@@ -5,20 +5,32 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use behalf_digest::Digest;
-use behalf_json::{Decimal, Document, Raw, Value};
+use behalf_json::{Decimal, Document, Node, Raw};
 use behalf_receipt::Hop;
 use serde_json::json;
 
 use crate::jws::Jws;
 use crate::{Method, Verdict};
 
-/// The claims of both profiles that every token needs and a receipt embeds.
-const COMMON_CLAIMS: [&str; 6] =
-    ["del_depth", "del_max_depth", "cnf", "authorization_details", "exp", "jti"];
-/// The claims of the behalf profile only.
-const BEHALF_CLAIMS: [&str; 3] = ["credential", "root_principal_binding", "trigger"];
-/// The members of a hop that its recorder adds.
-const RECORDED_MEMBERS: [&str; 3] = ["verification", "carriage_route", "attenuation_flag"];
+/// The members of a hop, less `par_hash`.
+const MEMBERS: [&str; 12] = [
+    "del_depth",
+    "del_max_depth",
+    "cnf",
+    "authorization_details",
+    "exp",
+    "jti",
+    "credential",
+    "root_principal_binding",
+    "trigger",
+    "verification",
+    "carriage_route",
+    "attenuation_flag",
+];
+/// The claims that every token needs. The next three are the behalf profile's.
+const COMMON_CLAIMS: &[&str] = MEMBERS.split_at(6).0;
+/// The members that a hop's recorder adds.
+const RECORDED_MEMBERS: &[&str] = MEMBERS.split_at(9).1;
 
 /// The two ways to write a chain's tokens. They never mix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,10 +62,13 @@ impl Profile {
 #[derive(Debug)]
 pub(crate) struct Token {
     pub(crate) jws: Jws,
-    claims: Value,
     pub(crate) profile: Profile,
     /// `None` for a draft root, which has no such claim.
     pub(crate) par_hash: Option<Digest>,
+    issuer: Option<String>,
+    issued_at: Option<Decimal>,
+    /// Which of [`MEMBERS`] count as claims.
+    members: &'static [&'static str],
 }
 
 pub(crate) fn malformed(problem: impl std::fmt::Display) -> Verdict {
@@ -66,78 +81,87 @@ impl Token {
     }
 
     pub(crate) fn read(jws: Jws) -> Result<Self, Verdict> {
-        let claims = jws.claims().map_err(malformed)?;
-        let spelled = |claim: &Value| match claim.as_str()? {
+        let document = Document::strict(&jws.payload).map_err(malformed)?;
+        let claims = document.root();
+        let [par_hash, iss, iat, jti] =
+            claims.pick(["par_hash", "iss", "iat", "jti"]).map_err(malformed)?;
+        let spelled = |claim: Node<'_>| match &*claim.as_str()? {
             hex if hex.len() == 64 => Some((Profile::Behalf, Some(hex.parse().ok()?))),
             text => {
                 let bytes: [u8; 32] = URL_SAFE_NO_PAD.decode(text).ok()?.try_into().ok()?;
                 Some((Profile::Draft, Some(bytes.into())))
             }
         };
-        let (profile, par_hash) = claims
-            .get("par_hash")
+        let (profile, par_hash) = par_hash
             .map_or(Some((Profile::Draft, None)), spelled)
             .ok_or_else(|| malformed("\"par_hash\" is not a digest in hex or base64url"))?;
-        let token = Self { jws, claims, profile, par_hash };
-        token.require_claims().map(|()| token)
-    }
 
-    fn require_claims(&self) -> Result<(), Verdict> {
-        let (draft, has) = (self.profile == Profile::Draft, |name| self.claims.get(name).is_some());
-        let wrong = COMMON_CLAIMS.into_iter().find(|name| !has(name)).or_else(|| {
-            let unusable = [
-                ("iss", (draft || has("iss")) && self.issuer().is_none()),
-                ("iat", (draft || has("iat")) && self.issued_at().is_none()),
-                ("jti", draft && self.jti().is_none_or(str::is_empty)),
-            ];
-            unusable.into_iter().find_map(|(name, unusable)| unusable.then_some(name))
-        });
-        wrong.map_or(Ok(()), |name| Err(malformed(format!("it has no usable \"{name}\""))))
+        let (issuer, issued_at) =
+            (iss.and_then(Node::as_str).map(String::from), iat.and_then(Node::as_decimal));
+        let draft = profile == Profile::Draft;
+        let present = COMMON_CLAIMS.iter().copied().zip(claims.pick(MEMBERS).map_err(malformed)?);
+        let unusable = present
+            .map(|(name, claim)| (name, claim.is_none()))
+            .chain([
+                ("iss", (draft || iss.is_some()) && issuer.is_none()),
+                ("iat", (draft || iat.is_some()) && issued_at.is_none()),
+                ("jti", draft && jti.and_then(Node::as_str).is_none_or(|jti| jti.is_empty())),
+            ])
+            .find(|(_, unusable)| *unusable);
+        if let Some((name, _)) = unusable {
+            return Err(malformed(format!("it has no usable \"{name}\"")));
+        }
+        Ok(Self { jws, profile, par_hash, issuer, issued_at, members: &MEMBERS })
     }
 
     /// Forgets the claims that only receipts give a meaning, which the draft's §3.4 has an
     /// enforcement point ignore.
     pub(crate) fn without_receipt_claims(self) -> Self {
-        let claims = self.claims.as_object().unwrap_or_default().iter();
-        let kept = claims.filter(|(name, _)| {
-            !BEHALF_CLAIMS.contains(&&**name) && !RECORDED_MEMBERS.contains(&&**name)
-        });
-        Self { claims: Value::Object(kept.cloned().collect()), ..self }
+        Self { members: COMMON_CLAIMS, ..self }
     }
 
     pub(crate) fn issuer(&self) -> Option<&str> {
-        self.claims.get("iss")?.as_str()
+        self.issuer.as_deref()
     }
 
     pub(crate) fn issued_at(&self) -> Option<&Decimal> {
-        self.claims.get("iat")?.as_decimal()
-    }
-
-    fn jti(&self) -> Option<&str> {
-        self.claims.get("jti")?.as_str()
+        self.issued_at.as_ref()
     }
 
     /// Checks that `hop` says what this token says, and in the behalf profile no more.
     pub(crate) fn matches(&self, hop: &Hop) -> Result<(), Verdict> {
         let json = serde_json::to_vec(hop).map_err(malformed)?;
-        let embedded = Value::from_slice(&json).map_err(malformed)?;
-        let differs = |name: &&str| match (self.claims.get(name), embedded.get(name)) {
-            (None, Some(_)) => self.profile == Profile::Behalf && !RECORDED_MEMBERS.contains(name),
-            (claim, member) => claim != member,
-        };
-        let mut names = COMMON_CLAIMS.into_iter().chain(BEHALF_CLAIMS).chain(RECORDED_MEMBERS);
+        let (claims, embedded) =
+            (Document::from_slice(&self.jws.payload), Document::from_slice(&json));
+        let (claims, embedded) = (claims.map_err(malformed)?, embedded.map_err(malformed)?);
+        let (claims, embedded) = (claims.root().pick(MEMBERS), embedded.root().pick(MEMBERS));
+        let pairs = claims.map_err(malformed)?.into_iter().zip(embedded.map_err(malformed)?);
+        let differs =
+            |(name, pair): (&&'static str, (Option<Node<'_>>, Option<Node<'_>>))| match pair {
+                (Some(claim), Some(member)) if claim.same_value(member) => None,
+                (None, Some(_))
+                    if self.profile == Profile::Draft || RECORDED_MEMBERS.contains(name) =>
+                {
+                    None
+                }
+                (None, None) => None,
+                _ => Some(*name),
+            };
         let par_hash =
             (self.par_hash.unwrap_or(Digest::ZERO) != hop.par_hash).then_some("par_hash");
-        par_hash.or_else(|| names.find(differs)).map_or(Ok(()), |name| {
-            Err(Method::MalformedHop.because(format!("its \"{name}\" differs from its token's")))
-        })
+        par_hash.or_else(|| self.members.iter().zip(pairs).find_map(differs)).map_or(
+            Ok(()),
+            |name| {
+                Err(Method::MalformedHop
+                    .because(format!("its \"{name}\" differs from its token's")))
+            },
+        )
     }
 
     /// The hop that a receipt embeds for this token, recorded as asserted until it is judged.
     pub(crate) fn to_hop(&self) -> Result<Hop, Verdict> {
         let claims = Document::from_slice(&self.jws.payload).map_err(malformed)?;
-        let kept = |name: &&str| self.claims.get(name).is_some();
-        let names = COMMON_CLAIMS.into_iter().chain(BEHALF_CLAIMS).filter(kept);
+        let names = self.members.iter().copied().filter(|name| !RECORDED_MEMBERS.contains(name));
         let held =
             names.filter_map(|name| Some((name, Raw::from(claims.root().get(name)?).compact())));
         let mut members: BTreeMap<_, _> = held.collect();
@@ -148,8 +172,12 @@ impl Token {
             json!({"status": "asserted", "evidence_ref": evidence_ref}).into(),
         );
         if self.profile == Profile::Draft {
-            let exp = self.claims.get("exp").and_then(Value::as_decimal);
-            let id = self.jti().map(token_credential_id);
+            let exp = claims.root().get("exp").and_then(Node::as_decimal);
+            let id = claims
+                .root()
+                .get("jti")
+                .and_then(Node::as_str)
+                .map(|jti| token_credential_id(&jti));
             let credential =
                 json!({"issuer": self.issuer(), "kind": TOKEN_CREDENTIAL, "id": id, "exp": exp});
             members.entry("credential").or_insert_with(|| credential.into());

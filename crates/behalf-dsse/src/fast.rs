@@ -1,8 +1,9 @@
-//! Faster checks for keys that sign a lot, with exactly `verify_strict`'s verdicts.
+//! Signature checks that get faster for keys that sign a lot, with exactly `verify_strict`'s verdicts.
 //!
 //! `verify_strict` accepts `(R, s)` under `A` when `s` is canonical, neither `A` nor `R` has small
 //! order, and `R` is the canonical encoding of `[s]B - [k]A`. This module computes that same point
-//! for each signature, by adding up precomputed multiples of `B` and `-A`. Nothing is randomised or
+//! for each signature; for a busy key, by adding up precomputed multiples of `B` and `-A`.
+//! Nothing is randomised or
 //! multiplied by the cofactor, so a small-order component in `R` or `A` counts just as it does
 //! there. All arithmetic is curve25519-dalek's, and all inputs are public.
 
@@ -13,19 +14,40 @@ use curve25519_dalek::constants::{ED25519_BASEPOINT_POINT, EIGHT_TORSION};
 use curve25519_dalek::edwards::CompressedEdwardsY;
 use curve25519_dalek::traits::Identity;
 use curve25519_dalek::{EdwardsPoint, Scalar};
+use ed25519_dalek::VerifyingKey;
 use sha2::{Digest, Sha512};
 
-use crate::key::Usable;
 use crate::{PublicKey, Signature};
 
-/// Checks before a key gets a table: about what building one costs.
-const WARM_UP: u32 = 48;
-/// The most memory that all keys' tables take together. Past it, keys stay on the plain path.
-const TABLE_BUDGET: usize = 16 << 20;
-const DIGIT_BITS: usize = 8;
+/// The sizes of table that a key earns as it is used. Each comes after about as many checks as
+/// repay building it, while its own share of memory lasts.
+static TIERS: [Tier; 2] = [Tier::new(48, (7, 7), 6 << 20), Tier::new(1500, (9, 11), 10 << 20)];
 
-static TABLE_BYTES: AtomicUsize = AtomicUsize::new(0);
-static BASE: LazyLock<Table> = LazyLock::new(|| Table::new(ED25519_BASEPOINT_POINT));
+struct Tier {
+    after_checks: u32,
+    digit_bits: usize,
+    /// Every key shares the table of `B`, so it can be larger.
+    base_digit_bits: usize,
+    spare_bytes: AtomicUsize,
+    base: OnceLock<Table>,
+}
+
+impl Tier {
+    const fn new(
+        after_checks: u32,
+        (digit_bits, base_digit_bits): (usize, usize),
+        bytes: usize,
+    ) -> Self {
+        Self {
+            after_checks,
+            digit_bits,
+            base_digit_bits,
+            spare_bytes: AtomicUsize::new(bytes),
+            base: OnceLock::new(),
+        }
+    }
+}
+
 static SMALL_ORDER: LazyLock<[CompressedEdwardsY; 8]> =
     LazyLock::new(|| EdwardsPoint::compress_batch(&EIGHT_TORSION));
 
@@ -35,128 +57,145 @@ static SMALL_ORDER: LazyLock<[CompressedEdwardsY; 8]> =
 pub fn verify_each<'a, M: AsRef<[&'a [u8]]>>(
     checks: impl IntoIterator<Item = (&'a PublicKey, M, &'a Signature)>,
 ) -> Vec<bool> {
-    let (mut verdicts, mut pending, mut points) = (Vec::new(), Vec::new(), Vec::new());
-    for (position, (key, message, signature)) in checks.into_iter().enumerate() {
-        verdicts.push(match start(key, message.as_ref(), signature) {
-            Progress::Decided(verdict) => verdict,
-            Progress::Expects(point) => {
-                pending.push((position, signature));
-                points.push(point);
-                false
-            }
-        });
-    }
-    if !points.is_empty() {
-        let encodings = EdwardsPoint::compress_batch_alloc(&points);
-        for ((position, signature), expected) in pending.into_iter().zip(encodings) {
-            if let Some(verdict) = verdicts.get_mut(position) {
-                *verdict = finish(&expected, signature);
-            }
-        }
-    }
-    verdicts
+    let expect = |(key, message, signature): (_, M, _)| {
+        (expected_r(key, message.as_ref(), signature), signature)
+    };
+    let (points, signatures): (Vec<_>, Vec<_>) = checks.into_iter().map(expect).unzip();
+    let encodings = EdwardsPoint::compress_batch_alloc(&points);
+    encodings
+        .iter()
+        .zip(signatures)
+        .map(|(expected, signature)| has_r(signature, expected))
+        .collect()
 }
 
 pub(crate) fn verify_one(key: &PublicKey, message: &[&[u8]], signature: &Signature) -> bool {
-    match start(key, message, signature) {
-        Progress::Decided(verdict) => verdict,
-        Progress::Expects(point) => finish(&point.compress(), signature),
-    }
+    has_r(signature, &expected_r(key, message, signature).compress())
 }
 
-enum Progress {
-    Decided(bool),
-    /// The signature holds if its `R` encodes this point.
-    Expects(EdwardsPoint),
-}
-
-fn start(key: &PublicKey, message: &[&[u8]], signature: &Signature) -> Progress {
-    let Some(usable) = key.usable() else { return Progress::Decided(false) };
+/// `[s]B - [k]A`. For a key or an `s` that is refused it is the identity, which no `R` may be.
+fn expected_r(key: &PublicKey, message: &[&[u8]], signature: &Signature) -> EdwardsPoint {
     let signature = ed25519_dalek::Signature::from_bytes(signature);
-    let Some(minus_a) = usable.table() else {
-        return Progress::Decided(usable.key.verify_strict(&message.concat(), &signature).is_ok());
-    };
-    let Some(s) = Scalar::from_canonical_bytes(*signature.s_bytes()).into_option() else {
-        return Progress::Decided(false);
-    };
+    let s = Scalar::from_canonical_bytes(*signature.s_bytes()).into_option();
+    let (Some(usable), Some(s)) = (key.usable(), s) else { return EdwardsPoint::identity() };
     let hash = Sha512::new().chain_update(signature.r_bytes()).chain_update(key.as_bytes());
     let hash = message.iter().fold(hash, Digest::chain_update).finalize();
     let k = Scalar::from_bytes_mod_order_wide(&hash.into());
-    Progress::Expects(minus_a.add_multiple(&k, BASE.add_multiple(&s, EdwardsPoint::identity())))
+    match usable.tables() {
+        Some((base, minus_a)) => sum(base.terms(&s).chain(minus_a.terms(&k))),
+        None => EdwardsPoint::vartime_double_scalar_mul_basepoint(&k, &usable.minus_a, &s),
+    }
+}
+
+/// Finds every term, then loads every term, then adds, so that the cache misses overlap.
+fn sum<'a>(terms: impl Iterator<Item = (&'a EdwardsPoint, bool)>) -> EdwardsPoint {
+    let mut found = Vec::with_capacity(80);
+    terms.for_each(|term| found.push(term));
+    let loaded: Vec<_> =
+        found.iter().map(|&(point, negated)| if negated { -point } else { *point }).collect();
+    loaded.split_first().map_or_else(EdwardsPoint::identity, |(first, rest)| {
+        rest.iter().fold(*first, |sum, point| sum + point)
+    })
 }
 
 /// `expected` is canonical, so comparing encodings tells whether `R` has small order.
-fn finish(expected: &CompressedEdwardsY, signature: &Signature) -> bool {
+fn has_r(signature: &Signature, expected: &CompressedEdwardsY) -> bool {
     signature.starts_with(expected.as_bytes())
         && SMALL_ORDER.iter().all(|point| point.as_bytes() != expected.as_bytes())
 }
 
-/// A key's table, once it has earned one.
-#[derive(Default)]
-pub(crate) struct Accelerator {
+/// A key that is a point and not of small order, with a table for each tier that it has reached.
+pub(crate) struct Usable {
+    minus_a: EdwardsPoint,
     checks: AtomicU32,
-    table: OnceLock<Table>,
+    tables: [OnceLock<Table>; 2],
 }
 
 impl Usable {
-    fn table(&self) -> Option<&Table> {
-        let Accelerator { checks, table } = &self.accelerator;
+    pub(crate) fn decode(bytes: &[u8; 32]) -> Option<Self> {
+        let key = VerifyingKey::from_bytes(bytes).ok().filter(|key| !key.is_weak())?;
+        Some(Self {
+            minus_a: -key.to_edwards(),
+            checks: AtomicU32::new(0),
+            tables: Default::default(),
+        })
+    }
+
+    /// Counts a check, and gives the best tables of `B` and `-A` that there are.
+    fn tables(&self) -> Option<(&Table, &Table)> {
+        let Self { minus_a, checks, tables: tables @ [.., largest] } = self;
+        let count = if largest.get().is_none() { checks.fetch_add(1, Relaxed) } else { 0 };
         // One thread sees each count, so one builds while the others carry on without waiting.
-        if table.get().is_none() && checks.fetch_add(1, Relaxed) == WARM_UP {
-            let reserve = |used| Some(used + Table::BYTES).filter(|total| *total <= TABLE_BUDGET);
-            if TABLE_BYTES.fetch_update(Relaxed, Relaxed, reserve).is_ok() {
-                table.get_or_init(|| Table::new(-self.key.to_edwards()));
-            } else {
-                checks.store(0, Relaxed);
+        for (tier, table) in TIERS.iter().zip(tables) {
+            let reserve = |spare: usize| spare.checked_sub(Table::bytes(tier.digit_bits));
+            if count == tier.after_checks
+                && table.get().is_none()
+                && tier.spare_bytes.fetch_update(Relaxed, Relaxed, reserve).is_ok()
+            {
+                tier.base.get_or_init(|| Table::new(ED25519_BASEPOINT_POINT, tier.base_digit_bits));
+                table.get_or_init(|| Table::new(*minus_a, tier.digit_bits));
             }
         }
-        table.get()
+        TIERS.iter().zip(tables).rev().find_map(|(tier, table)| tier.base.get().zip(table.get()))
     }
 }
 
-impl Drop for Accelerator {
+impl Drop for Usable {
     fn drop(&mut self) {
-        if self.table.get().is_some() {
-            TABLE_BYTES.fetch_sub(Table::BYTES, Relaxed);
+        for (tier, _) in TIERS.iter().zip(&self.tables).filter(|(_, table)| table.get().is_some()) {
+            tier.spare_bytes.fetch_add(Table::bytes(tier.digit_bits), Relaxed);
         }
     }
 }
 
-/// Row `i` holds `[d × 256^i]P` for `d` from 1 to 128.
-struct Table(Box<[EdwardsPoint]>);
+/// Multiples of a point `P` for signed digits in base `b` = 2^`digit_bits`: row `i` holds
+/// `[d × b^i]P` for `d` from 1 to `b`/2.
+struct Table {
+    digit_bits: usize,
+    points: Box<[EdwardsPoint]>,
+}
 
 impl Table {
-    const ROW: usize = 1 << (DIGIT_BITS - 1);
-    const POINTS: usize = Self::ROW * 256 / DIGIT_BITS;
-    const BYTES: usize = Self::POINTS * size_of::<EdwardsPoint>();
+    /// A scalar is below 2^253, and signed digits can carry one bit further.
+    const SCALAR_BITS: usize = 254;
 
-    fn new(mut unit: EdwardsPoint) -> Self {
-        let mut points = Vec::with_capacity(Self::POINTS);
-        while points.len() < Self::POINTS {
+    fn length(digit_bits: usize) -> usize {
+        Self::SCALAR_BITS.div_ceil(digit_bits) << (digit_bits - 1)
+    }
+
+    fn bytes(digit_bits: usize) -> usize {
+        Self::length(digit_bits) * size_of::<EdwardsPoint>()
+    }
+
+    fn new(mut unit: EdwardsPoint, digit_bits: usize) -> Self {
+        let mut points = Vec::with_capacity(Self::length(digit_bits));
+        while points.len() < Self::length(digit_bits) {
             let mut multiple = EdwardsPoint::identity();
-            for _ in 0..Self::ROW {
+            for _ in 0..1 << (digit_bits - 1) {
                 multiple += unit;
                 points.push(multiple);
             }
             unit = multiple + multiple;
         }
-        Self(points.into())
+        Self { digit_bits, points: points.into() }
     }
 
-    /// `sum + [scalar]P`, by digits from -127 to 128. A scalar is below 2^253, so no carry is left.
-    fn add_multiple(&self, scalar: &Scalar, mut sum: EdwardsPoint) -> EdwardsPoint {
-        let mut carry = 0;
-        for (row, byte) in self.0.chunks_exact(Self::ROW).zip(scalar.as_bytes()) {
-            let digit = usize::from(*byte) + carry;
-            carry = usize::from(digit > Self::ROW);
-            let magnitude = if carry == 1 { 2 * Self::ROW - digit } else { digit };
-            match magnitude.checked_sub(1).and_then(|column| row.get(column)) {
-                Some(point) if carry == 1 => sum -= point,
-                Some(point) => sum += point,
-                None => {}
-            }
-        }
-        sum
+    /// The points that add up to `[scalar]P`, each with whether it is negated.
+    fn terms(&self, scalar: &Scalar) -> impl Iterator<Item = (&EdwardsPoint, bool)> {
+        let (bits, base, mut carry) = (self.digit_bits, 1 << self.digit_bits, false);
+        self.points.chunks_exact(base / 2).enumerate().filter_map(move |(position, row)| {
+            let (byte, shift) = (position * bits / 8, position * bits % 8);
+            let window = scalar
+                .as_bytes()
+                .iter()
+                .skip(byte)
+                .take(3)
+                .rfold(0, |all, byte| all << 8 | usize::from(*byte));
+            let digit = (window >> shift) % base + usize::from(carry);
+            carry = digit > base / 2;
+            let magnitude = if carry { base - digit } else { digit };
+            Some((row.get(magnitude.checked_sub(1)?)?, carry))
+        })
     }
 }
 

@@ -85,6 +85,16 @@ impl Jwk {
         self.ed25519.as_ref()
     }
 
+    /// The same JWK with its Ed25519 key swapped for the equal one that `kept` gives, whose state
+    /// it then shares.
+    #[must_use]
+    pub fn sharing(self, kept: impl FnOnce(PublicKey) -> PublicKey) -> Self {
+        let ed25519 = self
+            .ed25519
+            .map(|own| Some(kept(own.clone())).filter(|key| *key == own).unwrap_or(own));
+        Self { ed25519, ..self }
+    }
+
     /// The RFC 7638 thumbprint, if this is a complete `OKP`, `EC` or `RSA` key.
     pub fn thumbprint(&self) -> Option<Thumbprint> {
         self.thumbprint

@@ -4,10 +4,10 @@ use std::sync::{Arc, OnceLock};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use behalf_digest::{Digest, Thumbprint};
-use ed25519_dalek::VerifyingKey;
+
 use serde::{Serialize, Serializer};
 
-use crate::fast::{self, Accelerator};
+use crate::fast::{self, Usable};
 
 /// An Ed25519 signature.
 pub type Signature = [u8; 64];
@@ -24,11 +24,6 @@ struct Shared {
     thumbprint: Thumbprint,
     /// Decoded on first use, since evidence may list far more keys than it uses.
     usable: OnceLock<Option<Box<Usable>>>,
-}
-
-pub(crate) struct Usable {
-    pub(crate) key: VerifyingKey,
-    pub(crate) accelerator: Accelerator,
 }
 
 impl PublicKey {
@@ -62,11 +57,7 @@ impl PublicKey {
     }
 
     pub(crate) fn usable(&self) -> Option<&Usable> {
-        let decode = || {
-            let key = VerifyingKey::from_bytes(&self.0.bytes).ok().filter(|key| !key.is_weak())?;
-            Some(Box::new(Usable { key, accelerator: Accelerator::default() }))
-        };
-        self.0.usable.get_or_init(decode).as_deref()
+        self.0.usable.get_or_init(|| Usable::decode(&self.0.bytes).map(Box::new)).as_deref()
     }
 }
 

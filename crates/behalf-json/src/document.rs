@@ -46,7 +46,7 @@ impl<'a> Document<'a> {
 
     /// Indexes `bytes`, which must be one JSON value in UTF-8.
     pub fn from_slice(bytes: &'a [u8]) -> Result<Self, Error> {
-        Self::parse(str::from_utf8(bytes).map_err(|error| Error::Syntax {
+        Self::parse(simdutf8::compat::from_utf8(bytes).map_err(|error| Error::Syntax {
             reason: "invalid UTF-8".into(),
             offset: error.valid_up_to(),
         })?)

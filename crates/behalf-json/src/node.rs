@@ -41,6 +41,12 @@ impl<'a> Node<'a> {
         self.document.text.get(start as usize..end as usize).unwrap_or_default()
     }
 
+    #[inline]
+    pub(crate) fn raw_bytes(self) -> &'a [u8] {
+        let Span { start, end, .. } = self.span();
+        self.document.text.as_bytes().get(start as usize..end as usize).unwrap_or_default()
+    }
+
     /// The value's type.
     #[inline]
     pub fn kind(self) -> Kind {
@@ -55,7 +61,7 @@ impl<'a> Node<'a> {
     }
 
     /// The decoded string. `None` for other types, and for a string with a lone surrogate.
-    #[inline]
+    #[inline(always)]
     pub fn as_str(self) -> Option<Cow<'a, str>> {
         let raw = self.raw();
         let inside = raw.strip_prefix('"')?.strip_suffix('"')?;
@@ -66,8 +72,12 @@ impl<'a> Node<'a> {
     }
 
     /// Whether this is the string `text`.
+    #[inline]
     pub fn is_str(self, text: &str) -> bool {
-        self.as_str().is_some_and(|own| own == text)
+        match self.raw_bytes() {
+            [b'"', inside @ .., b'"'] if !self.document.has_escapes => inside == text.as_bytes(),
+            _ => self.as_str().is_some_and(|own| own == text),
+        }
     }
 
     /// The boolean, if this is one.
@@ -110,8 +120,9 @@ impl<'a> Node<'a> {
             return Err(Error::NotAnObject(self.kind()));
         }
         let mut found = [None; N];
-        for (name, value) in self.members() {
-            let wanted = names.iter().zip(&mut found).find(|(wanted, _)| **wanted == name);
+        let mut children = self.children(Kind::Object);
+        while let (Some(name), Some(value)) = (children.next(), children.next()) {
+            let wanted = names.iter().zip(&mut found).find(|(wanted, _)| name.is_str(wanted));
             if wanted.is_some_and(|(_, slot)| slot.replace(value).is_some()) {
                 return Err(Error::RepeatedName { pointer: self.pointer_to(value) });
             }

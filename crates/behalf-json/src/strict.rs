@@ -23,27 +23,32 @@ impl Node<'_> {
         if depth == MAX_DEPTH {
             return Err(Error::TooDeep { pointer: top.pointer_to(self) });
         }
-        if let Some(repeat) = self.repeated_member() {
-            return Err(Error::RepeatedName { pointer: top.pointer_to(repeat) });
+        if kind == Kind::Object && !self.has_distinct_spellings() {
+            let mut names = HashSet::new();
+            if let Some(repeat) =
+                self.members().find_map(|(name, v)| (!names.insert(name)).then_some(v))
+            {
+                return Err(Error::RepeatedName { pointer: top.pointer_to(repeat) });
+            }
         }
-        self.children(kind).try_for_each(|child| child.check_below(top, depth + 1))
+        // A value of one span has no members, so it can fail only by its depth.
+        let may_fail = |child: &Self| depth + 1 == MAX_DEPTH || child.span().next > child.index + 1;
+        self.children(kind).filter(may_fail).try_for_each(|child| child.check_below(top, depth + 1))
     }
 
-    fn repeated_member(self) -> Option<Self> {
-        // One bit for each name's length and last byte: a clear bit proves the name is new.
+    /// A quick proof that no name repeats, for an object with few members and no escape in a name.
+    fn has_distinct_spellings(self) -> bool {
+        let names = || self.children(Kind::Object).step_by(2).map(Node::raw_bytes);
+        // One bit for each name's length and last letter: a clear bit proves the name is new.
         let mut seen = 0u128;
-        for (position, (name, value)) in self.members().enumerate() {
-            if position == FEW_MEMBERS {
-                let mut names = HashSet::new();
-                return self.members().find_map(|(name, v)| (!names.insert(name)).then_some(v));
-            }
-            let last = name.bytes().last().map_or(0, usize::from);
+        names().enumerate().all(|(position, name)| {
+            let last = name.iter().nth_back(1).map_or(0, |letter| usize::from(*letter));
             let bit = 1 << ((name.len() % 128 * 27 + last) % 128);
-            if seen & bit != 0 && self.members().take(position).any(|(other, _)| other == name) {
-                return Some(value);
-            }
+            let is_new = seen & bit == 0 || names().take(position).all(|other| other != name);
             seen |= bit;
-        }
-        None
+            is_new
+                && position < FEW_MEMBERS
+                && !(self.document.has_escapes && name.contains(&b'\\'))
+        })
     }
 }

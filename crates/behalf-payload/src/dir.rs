@@ -71,6 +71,15 @@ impl Blobs for BlobDir {
             Err(error) => Err(error),
         }
     }
+
+    fn list(&self, each: &mut dyn FnMut(Digest) -> bool) -> bool {
+        // Lower-cased, since some file systems open a name in either case.
+        let digest =
+            |file: fs::DirEntry| file.file_name().to_ascii_lowercase().to_str()?.parse().ok();
+        fs::read_dir(&self.path).is_ok_and(|mut files| {
+            files.all(|file| file.is_ok_and(|file| digest(file).is_none_or(&mut *each)))
+        })
+    }
 }
 
 /// Makes a folder's entries durable. Only Unix can open a folder to do so.

@@ -9,6 +9,12 @@ use behalf_digest::{Digest, Hasher};
 pub trait Blobs: Send + Sync {
     /// What is stored under `digest`, if anything.
     fn open(&self, digest: &Digest) -> io::Result<Option<Blob<'_>>>;
+
+    /// Shows every stored digest to `each` until that returns false, and says whether it got to
+    /// the end. A store that lists faster than it answers for absent blobs should implement it.
+    fn list(&self, _each: &mut dyn FnMut(Digest) -> bool) -> bool {
+        false
+    }
 }
 
 /// A stored blob, not yet read or checked.
@@ -97,5 +103,9 @@ impl fmt::Debug for MemoryBlobs {
 impl<T: Blobs + ?Sized> Blobs for Arc<T> {
     fn open(&self, digest: &Digest) -> io::Result<Option<Blob<'_>>> {
         T::open(self, digest)
+    }
+
+    fn list(&self, each: &mut dyn FnMut(Digest) -> bool) -> bool {
+        T::list(self, each)
     }
 }

@@ -76,12 +76,11 @@ impl Changes {
         }
     }
 
-    /// The worst change that `compare` adds.
-    pub(super) fn worst_of(
-        compare: impl FnOnce(&mut Self) -> Result<(), Exhausted>,
-    ) -> Result<Relation, Exhausted> {
+    /// The worst change that `compare` adds, and what it returns.
+    pub(super) fn worst_of<T>(compare: impl FnOnce(&mut Self) -> T) -> (Relation, T) {
         let mut changes = Self { recorded: None, ..Self::recording() };
-        compare(&mut changes).map(|()| changes.worst)
+        let result = compare(&mut changes);
+        (changes.worst, result)
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -134,8 +134,8 @@ pub(super) fn compare(
     for entry in parents.values().flatten().filter(|entry| !in_child.contains(entry.json)) {
         if changes.is_empty()
             && let (Some(heirs), Some(actions)) = (children.get(&entry.kind()), &entry.actions)
-            && Changes::worst_of(|trial| cover(entry, actions, heirs, trial, &mut spare))
-                .is_ok_and(|back| back > Attenuated)
+            && let (Unknown | Broadened, Ok(())) =
+                Changes::worst_of(|trial| cover(entry, actions, heirs, trial, &mut spare))
         {
             changes.add(Attenuated, || entry.say("an entry is narrowed or dropped"));
         }
@@ -164,15 +164,15 @@ fn cover(
                 Some(scope) => *scope,
                 None => {
                     budget.spend(scope_size(parent).min(scope_size(child)))?;
-                    *scopes.entry(position).or_insert(Changes::worst_of(|trial| {
-                        compare_scope(parent, child, trial);
-                        Ok(())
-                    })?)
+                    let (scope, ()) =
+                        Changes::worst_of(|trial| compare_scope(parent, child, trial));
+                    *scopes.entry(position).or_insert(scope)
                 }
             };
-            let capped = Changes::worst_of(|trial| {
+            let (capped, within_budget) = Changes::worst_of(|trial| {
                 ceiling::compare(action, &parent.ceilings, &child.ceilings, trial, budget)
-            })?;
+            });
+            within_budget?;
             let relation = listed.max(scope).max(capped);
             if best.is_none_or(|(so_far, ..)| relation < so_far) {
                 best = Some((relation, listed, position, parent));

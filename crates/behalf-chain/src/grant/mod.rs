@@ -103,23 +103,32 @@ fn type_of(entry: &Value) -> Option<&str> {
 /// Says what `child` narrows or widens of `parent`.
 pub fn compare(parent: &Grant, child: &Grant, rules: Rules) -> Delta {
     let mut changes = Changes::recording();
+    find_changes(parent, child, rules, &mut changes);
+    changes.into()
+}
+
+/// [`compare`]'s relation, without the cost of describing it.
+pub(crate) fn relation(parent: &Grant, child: &Grant, rules: Rules) -> Relation {
+    Changes::worst_of(|changes| find_changes(parent, child, rules, changes)).0
+}
+
+fn find_changes(parent: &Grant, child: &Grant, rules: Rules, changes: &mut Changes) {
     if parent == child {
-        return changes.into();
+        return;
     }
     if rules == Rules::WholeAuthority {
         changes
             .add(Relation::Attenuated, || "the whole authority is narrowed to this grant".into());
-        return changes.into();
+        return;
     }
     let mut budget = Budget::new();
     let of_tools =
-        tools::compare(parent.tools.as_ref(), child.tools.as_ref(), &mut changes, &mut budget);
+        tools::compare(parent.tools.as_ref(), child.tools.as_ref(), changes, &mut budget);
     if rules == Rules::Draft {
         changes.cap_later_changes(Relation::Unknown);
     }
-    let of_entries = entries::compare(&parent.entries, &child.entries, &mut changes, &mut budget);
+    let of_entries = entries::compare(&parent.entries, &child.entries, changes, &mut budget);
     if let Err(Exhausted) = of_tools.and(of_entries) {
         changes.add(Relation::Unknown, || "it passes the limit of 1,000,000 comparisons".into());
     }
-    changes.into()
 }

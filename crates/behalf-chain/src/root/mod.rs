@@ -23,13 +23,14 @@ const REMEMBERED_LOGINS: usize = 1024;
 #[derive(Debug)]
 pub(crate) struct Roots {
     pub(crate) anchors: Anchors,
-    signatures: Cache<Digest, Result<(), Verdict>>,
+    signatures: signature::Signatures,
+    logins: Cache<Digest, Result<(), Verdict>>,
 }
 
 impl Roots {
     pub(crate) fn new(anchors: Anchors) -> Self {
         let capacity = if anchors.identity_providers.is_empty() { 1 } else { REMEMBERED_LOGINS };
-        Self { anchors, signatures: Cache::new(capacity) }
+        Self { anchors, signatures: Default::default(), logins: Cache::new(capacity) }
     }
 
     /// Passes a root that is vouched for, with the time of its login if it rests on one.
@@ -83,9 +84,10 @@ impl Roots {
                 return Err(RootMaterialIncomplete.because("its ID token is not at hand"));
             }
         };
-        let check_signature =
-            || Ok::<_, Verdict>(signature::check(&token.jws, &token.pinned_keys(&self.anchors)?));
-        self.signatures.get_or_insert_with(&digest, check_signature)??;
+        let check_signature = || {
+            Ok::<_, Verdict>(self.signatures.check(&token.jws, &token.pinned_keys(&self.anchors)?))
+        };
+        self.logins.get_or_insert_with(&digest, check_signature)??;
         token.vouches_for(jkt, &root.hop.credential)
     }
 }

@@ -1,30 +1,58 @@
 //! An ID token's signature: the one check that needs OpenSSL.
 
 use behalf_dsse::Jwk;
+#[cfg(feature = "oidc")]
+use {
+    behalf_json::Raw,
+    josekit::jws::JwsVerifier,
+    std::collections::hash_map::{Entry, HashMap},
+    std::sync::{Arc, Mutex, PoisonError},
+};
 
 use crate::jws::Jws;
 use crate::{Method, Verdict};
 
+/// Checks signatures, keeping each pinned key as OpenSSL has read it: that takes ten times as long
+/// as a check.
+#[derive(Debug, Default)]
+pub(super) struct Signatures {
+    #[cfg(feature = "oidc")]
+    verifiers: Mutex<HashMap<(String, Raw), Arc<dyn JwsVerifier>>>,
+}
+
 #[cfg(not(feature = "oidc"))]
-pub(super) fn check(_: &Jws, _: &[&Jwk]) -> Result<(), Verdict> {
-    Err(Method::RootMaterialIncomplete.because("this build lacks the `oidc` feature"))
+impl Signatures {
+    pub(super) fn check(&self, _: &Jws, _: &[&Jwk]) -> Result<(), Verdict> {
+        Err(Method::RootMaterialIncomplete.because("this build lacks the `oidc` feature"))
+    }
 }
 
 #[cfg(feature = "oidc")]
-pub(super) fn check(token: &Jws, keys: &[&Jwk]) -> Result<(), Verdict> {
-    let holds = |key: &&Jwk| match key.ed25519() {
-        // josekit would accept a small-order key.
-        Some(key) => token.verify(key).is_ok(),
-        None => verifier(&token.alg, key).is_some_and(|verifier| {
-            verifier.verify(token.signing_input(), &token.signature).is_ok()
-        }),
-    };
-    let problem = "its ID token's signature does not verify, or its algorithm is not allowed";
-    Method::RootPredicateFailed.unless(keys.iter().any(holds), problem)
+impl Signatures {
+    pub(super) fn check(&self, token: &Jws, keys: &[&Jwk]) -> Result<(), Verdict> {
+        let holds = |key: &&Jwk| match key.ed25519() {
+            // josekit would accept a small-order key.
+            Some(key) => token.verify(key).is_ok(),
+            None => self.kept(&token.alg, key).is_some_and(|verifier| {
+                verifier.verify(token.signing_input(), &token.signature).is_ok()
+            }),
+        };
+        let problem = "its ID token's signature does not verify, or its algorithm is not allowed";
+        Method::RootPredicateFailed.unless(keys.iter().any(holds), problem)
+    }
+
+    /// Only pinned keys and allowed algorithms are kept, so the map is bounded.
+    fn kept(&self, alg: &str, key: &Jwk) -> Option<Arc<dyn JwsVerifier>> {
+        let mut verifiers = self.verifiers.lock().unwrap_or_else(PoisonError::into_inner);
+        Some(Arc::clone(match verifiers.entry((alg.into(), key.as_json().clone())) {
+            Entry::Occupied(kept) => kept.into_mut(),
+            Entry::Vacant(place) => place.insert(verifier(alg, key)?.into()),
+        }))
+    }
 }
 
 #[cfg(feature = "oidc")]
-fn verifier(alg: &str, key: &Jwk) -> Option<Box<dyn josekit::jws::JwsVerifier>> {
+fn verifier(alg: &str, key: &Jwk) -> Option<Box<dyn JwsVerifier>> {
     use josekit::jws::{ES256, ES384, EdDSA, PS256, PS384, PS512, RS256, RS384, RS512};
     // josekit refuses a whole key over a member that it never uses, such as a padded `x5t`.
     const USED: [&str; 9] = ["kty", "crv", "x", "y", "n", "e", "alg", "use", "key_ops"];

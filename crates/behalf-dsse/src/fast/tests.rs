@@ -1,7 +1,5 @@
 //! The fast path against `verify_strict`, on signatures that a key's owner can craft.
 
-use ed25519_dalek::VerifyingKey;
-
 use super::*;
 
 fn random_scalar(rng: &mut fastrand::Rng) -> Scalar {
@@ -29,7 +27,9 @@ fn add_order(mut signature: Signature) -> Signature {
 fn every_verdict_is_verify_stricts() {
     let mut rng = fastrand::Rng::with_seed(1);
     let (mut accepted, mut accepted_with_torsion, mut lax_only) = (0, 0, 0);
-    for key_torsion in EIGHT_TORSION {
+    for (position, key_torsion) in
+        EIGHT_TORSION.iter().chain([&EIGHT_TORSION[1], &EIGHT_TORSION[0]]).enumerate()
+    {
         let secret = random_scalar(&mut rng);
         let point = EdwardsPoint::mul_base(&secret) + key_torsion;
         let (key, oracle) = (PublicKey::from_bytes(point.compress().0), VerifyingKey::from(point));
@@ -50,14 +50,20 @@ fn every_verdict_is_verify_stricts() {
         }
         let checks = || cases.iter().map(|(message, signature)| (&key, [&message[..]], signature));
         let warming = verify_each(checks());
-        assert!(key.usable().unwrap().accelerator.table.get().is_some());
+        let tables = &key.usable().unwrap().tables;
+        assert!(tables[0].get().is_some());
+        if position % 2 == 0 {
+            key.usable().unwrap().checks.store(TIERS[1].after_checks, Relaxed);
+            assert_eq!(key.usable().unwrap().tables().unwrap().1.digit_bits, TIERS[1].digit_bits);
+        }
         for (((message, bytes), warming), warm) in
             cases.iter().zip(warming).zip(verify_each(checks()))
         {
             let signature = ed25519_dalek::Signature::from_bytes(bytes);
             let strict = oracle.verify_strict(message, &signature).is_ok();
             let (head, tail) = message.split_at(message.len() / 2);
-            assert_eq!([warming, warm, key.verifies(&[head, tail], bytes)], [strict; 3]);
+            let cold = PublicKey::from_bytes(*key.as_bytes()).verifies(&[message], bytes);
+            assert_eq!([cold, warming, warm, key.verifies(&[head, tail], bytes)], [strict; 4]);
             let lax = ed25519_dalek::Verifier::verify(&oracle, message, &signature).is_ok();
             accepted += u32::from(strict);
             accepted_with_torsion += u32::from(strict && !point.is_torsion_free());
@@ -70,14 +76,16 @@ fn every_verdict_is_verify_stricts() {
 #[test]
 fn tables_multiply_exactly_at_the_edges_of_each_digit() {
     let point = EdwardsPoint::mul_base(&Scalar::from(7u8)) + EIGHT_TORSION[1];
-    let table = Table::new(point);
-    let repeated = (0..=255).map(|byte| {
-        let mut bytes = [byte; 32];
-        bytes[31] &= 0x0f;
-        Scalar::from_bytes_mod_order(bytes)
-    });
-    for scalar in repeated.chain([Scalar::ONE, -Scalar::ONE]) {
-        assert_eq!(table.add_multiple(&scalar, EdwardsPoint::identity()), point * scalar);
+    for digit_bits in TIERS.iter().flat_map(|tier| [tier.digit_bits, tier.base_digit_bits]) {
+        let (table, base) = (Table::new(point, digit_bits), 1u64 << digit_bits);
+        // The same digit in every place but the top one.
+        let repeated = |digit: u64| {
+            (0..252 / digit_bits)
+                .fold(Scalar::ZERO, |all, _| all * Scalar::from(base) + Scalar::from(digit))
+        };
+        for scalar in (0..base).map(repeated).flat_map(|scalar| [scalar, -scalar]) {
+            assert_eq!(sum(table.terms(&scalar)), point * scalar);
+        }
     }
 }
 
@@ -87,6 +95,6 @@ fn a_small_order_key_verifies_nothing() {
         let key = PublicKey::from_bytes(point.compress().0);
         let r = ED25519_BASEPOINT_POINT.compress().0;
         let signature = sign(&key, Scalar::ZERO, Scalar::ONE, r, b"");
-        assert!((0..2 * WARM_UP).all(|_| !key.verifies(&[], &signature)));
+        assert!((0..2 * TIERS[0].after_checks).all(|_| !key.verifies(&[], &signature)));
     }
 }

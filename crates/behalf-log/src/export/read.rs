@@ -1,4 +1,4 @@
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, ErrorKind, Read};
 
 use serde::Deserialize;
 
@@ -77,7 +77,7 @@ impl<R: BufRead> Reader<R> {
 
     fn read_within(&mut self, limit: usize, out: &mut Vec<u8>) -> Result<Option<u64>, ReadError> {
         let start = out.len();
-        while (&mut self.input).take(limit as u64 + 2).read_until(b'\n', out)? > 0 {
+        while append_line(&mut (&mut self.input).take(limit as u64 + 2), out)? {
             self.lines_read += 1;
             let line = out.get(start..).unwrap_or_default();
             let line = line.strip_suffix(b"\n").unwrap_or(line);
@@ -92,5 +92,24 @@ impl<R: BufRead> Reader<R> {
             out.truncate(start);
         }
         Ok(None)
+    }
+}
+
+/// `BufRead::read_until` with a vectorised search. False at the end of the input.
+fn append_line(input: &mut impl BufRead, out: &mut Vec<u8>) -> io::Result<bool> {
+    let start = out.len();
+    loop {
+        let buffer = match input.fill_buf() {
+            Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+            other => other?,
+        };
+        let line = memchr::memchr(b'\n', buffer).and_then(|end| buffer.get(..=end));
+        let (piece, done) = (line.unwrap_or(buffer), line.is_some() || buffer.is_empty());
+        out.extend_from_slice(piece);
+        let length = piece.len();
+        input.consume(length);
+        if done {
+            return Ok(out.len() > start);
+        }
     }
 }

@@ -6,6 +6,7 @@ mod keyring;
 mod payloads;
 mod signature;
 mod sources;
+mod store;
 
 use std::sync::Arc;
 

@@ -3,7 +3,9 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use behalf_digest::Digest;
 use behalf_log::Tokens;
-use behalf_payload::{Blobs, Fetched, fetch, manifest};
+use behalf_payload::{Blobs, Fetched, manifest};
+
+use super::store::Store;
 
 /// A larger blob is only hashed.
 pub(super) const MAX_PARSED_BLOB: u64 = 4 << 20;
@@ -16,10 +18,10 @@ const MAX_REMEMBERED: usize = 1 << 14;
 pub(crate) struct Sources<'a> {
     tokens: Option<&'a Tokens>,
     /// In the order in which they are asked.
-    stores: [Option<&'a dyn Blobs>; 2],
+    stores: [Option<Store<'a>>; 2],
     /// The digests of each token's `jti` and of the token, sorted. Few chains need it.
     by_jti: OnceLock<Vec<(Digest, Digest)>>,
-    summaries: Mutex<HashMap<Digest, Summary>>,
+    summaries: OnceLock<Mutex<HashMap<Digest, Summary>>>,
 }
 
 /// What a slot's check needs to know of its blob.
@@ -36,7 +38,8 @@ pub(super) enum Summary {
 
 impl<'a> Sources<'a> {
     pub(crate) fn new(tokens: Option<&'a Tokens>, stores: [Option<&'a dyn Blobs>; 2]) -> Self {
-        Self { tokens, stores, by_jti: OnceLock::new(), summaries: Mutex::default() }
+        let stores = stores.map(|blobs| blobs.map(Store::new));
+        Self { tokens, stores, by_jti: OnceLock::new(), summaries: OnceLock::new() }
     }
 
     pub(super) fn token(&self, digest: &Digest) -> Option<&'a str> {
@@ -66,7 +69,7 @@ impl<'a> Sources<'a> {
         if self.remembered(digest).is_some_and(|summary| matches!(summary, Summary::Large)) {
             return Fetched::Intact(None);
         }
-        let mut found = self.stores.iter().flatten().map(|store| fetch(*store, digest, keep));
+        let mut found = self.stores.iter().flatten().map(|store| store.fetch(digest, keep));
         found.find(|found| *found != Fetched::Absent).unwrap_or(Fetched::Absent)
     }
 
@@ -86,7 +89,11 @@ impl<'a> Sources<'a> {
             Fetched::Absent => (Summary::Absent, 0),
         };
         if size >= WORTH_REMEMBERING {
-            let mut summaries = self.summaries.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut summaries = self
+                .summaries
+                .get_or_init(Mutex::default)
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
             if summaries.len() == MAX_REMEMBERED {
                 summaries.clear();
             }
@@ -96,6 +103,6 @@ impl<'a> Sources<'a> {
     }
 
     fn remembered(&self, digest: &Digest) -> Option<Summary> {
-        self.summaries.lock().unwrap_or_else(PoisonError::into_inner).get(digest).copied()
+        self.summaries.get()?.lock().unwrap_or_else(PoisonError::into_inner).get(digest).copied()
     }
 }
