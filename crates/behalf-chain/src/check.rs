@@ -7,7 +7,7 @@ use quick_cache::sync::Cache;
 use crate::checked::CheckedHop;
 use crate::grant::{Grant, Relation, Rules, compare, relation};
 use crate::invariants::{self, Link};
-use crate::jws::TOO_LARGE;
+use crate::jws::{TOO_LARGE, verify_ahead};
 use crate::limits::nanos;
 use crate::root::{self, Roots};
 use crate::token::{Token, malformed};
@@ -117,6 +117,12 @@ impl Checker {
             });
         }
         let profile = links.iter().find_map(|link| link.backing.profile());
+        let children = links.iter().skip(1).zip(&links);
+        let self_signed = links.first().filter(|_| profile == Some(Profile::Behalf));
+        let signed = self_signed.zip(self_signed).into_iter().chain(children);
+        verify_ahead(
+            signed.filter_map(|(link, signer)| Some((&link.backing.token()?.jws, signer.key()?))),
+        );
         let judge = |position| self.judge(&links, position, hops.len(), profile, evidence);
         let mut checked: Vec<_> = (0..links.len()).filter_map(judge).collect();
         let limit = if links.len() == MAX_HOPS { TOO_MANY_HOPS } else { TOO_MANY_BYTES };

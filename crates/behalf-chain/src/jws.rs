@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use behalf_dsse::{PublicKey, SignError, Signer};
+use behalf_dsse::{PublicKey, SignError, Signer, verify_each};
 use behalf_json::{Document, Excerpt, Node, Value};
 
 use crate::MAX_TOKEN_BYTES;
@@ -92,6 +92,23 @@ impl Jws {
             return Ok(());
         }
         Err(format!("its signature does not verify under the key {}", key.thumbprint()))
+    }
+}
+
+/// Checks several signatures together, which is cheaper, so that [`Jws::verify`] need not check
+/// again those that hold.
+pub(crate) fn verify_ahead<'a>(signed: impl Iterator<Item = (&'a Jws, &'a PublicKey)>) {
+    let unchecked = signed.filter(|(jws, _)| jws.verified_under.get().is_none());
+    let checks: Vec<_> = unchecked
+        .filter_map(|(jws, key)| Some((jws, key, jws.signature.as_slice().try_into().ok()?)))
+        .collect();
+    if !checks.is_empty() {
+        let verdicts = verify_each(
+            checks.iter().map(|&(jws, key, signature)| (key, [jws.signing_input()], signature)),
+        );
+        for ((jws, key, _), _) in checks.into_iter().zip(verdicts).filter(|(_, holds)| *holds) {
+            jws.verified_under.get_or_init(|| key.clone());
+        }
     }
 }
 

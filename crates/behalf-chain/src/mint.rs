@@ -136,7 +136,7 @@ impl Chain {
     ) -> Result<Self, MintError> {
         let jkt = device.public_key().thumbprint();
         let credential =
-            IdToken::parse(id_token.as_bytes()).and_then(|token| token.credential(jkt));
+            IdToken::parse(id_token.as_bytes()).and_then(|(token, _)| token.credential(jkt));
         let claims = Claims {
             credential: Some(credential.map_err(|verdict| MintError::Broken { hop: 0, verdict })?),
             root_principal_binding: Some(RootPrincipalBinding {

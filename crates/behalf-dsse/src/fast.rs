@@ -1,11 +1,10 @@
-//! Signature checks that get faster for keys that sign a lot, with exactly `verify_strict`'s verdicts.
+//! Signature checks with exactly `verify_strict`'s verdicts, which get faster for a busy key.
 //!
 //! `verify_strict` accepts `(R, s)` under `A` when `s` is canonical, neither `A` nor `R` has small
 //! order, and `R` is the canonical encoding of `[s]B - [k]A`. This module computes that same point
-//! for each signature; for a busy key, by adding up precomputed multiples of `B` and `-A`.
-//! Nothing is randomised or
-//! multiplied by the cofactor, so a small-order component in `R` or `A` counts just as it does
-//! there. All arithmetic is curve25519-dalek's, and all inputs are public.
+//! for each signature; for a busy key, by adding up precomputed multiples of `B` and `-A`. Nothing
+//! is randomised or multiplied by the cofactor, so a small-order component in `R` or `A` counts just
+//! as it does there. All arithmetic is curve25519-dalek's, and all inputs are public.
 
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, OnceLock};
@@ -21,7 +20,7 @@ use crate::{PublicKey, Signature};
 
 /// The sizes of table that a key earns as it is used. Each comes after about as many checks as
 /// repay building it, while its own share of memory lasts.
-static TIERS: [Tier; 2] = [Tier::new(48, (7, 7), 6 << 20), Tier::new(1500, (9, 11), 10 << 20)];
+static TIERS: [Tier; 2] = [Tier::new(48, (6, 7), 9 << 20), Tier::new(1500, (9, 11), 10 << 20)];
 
 struct Tier {
     after_checks: u32,

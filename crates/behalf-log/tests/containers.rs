@@ -101,3 +101,14 @@ fn a_line_may_have_2_mib_and_no_more() {
     assert!(matches!(writer.push(&stranger), Err(WriteError::KeyNotCarried(_))));
     assert_eq!(writer.finish(&key).unwrap(), file);
 }
+
+#[test]
+fn a_headers_tokens_read_the_same_with_and_without_escapes() {
+    let (key, _) = log_key();
+    let tokens = ["plain", "two\nlines", "", "a \"quote\"", "plain", "last"].into_iter().collect();
+    let header = Header { tokens, ..Header::new("origin", [key.public_key().clone()]) };
+    let file = export::Writer::new(Vec::new(), &header).unwrap().finish(&key).unwrap();
+    let read = export::Reader::open(&file[..]).unwrap().0;
+    assert_eq!((&read, read.tokens.iter().count()), (&header, 5));
+    assert!(read.tokens.iter().all(|(digest, token)| Digest::of(token) == *digest));
+}

@@ -20,6 +20,8 @@ pub struct Corpus {
     pub receipts: u64,
     /// How many receipts share a chain; `None` for no chains.
     pub per_chain: Option<u64>,
+    /// How many people the chains come from, each with one device key and one ID token.
+    pub people: u64,
     /// Whether the blob store also holds every call's arguments and result.
     pub payloads: bool,
     /// Whether the same receipts are also written as a log.
@@ -54,7 +56,7 @@ impl CorpusFiles {
 impl Corpus {
     /// An export of this many receipts, fifty to a chain.
     pub const fn of(receipts: u64) -> Self {
-        Self { receipts, per_chain: Some(50), payloads: false, log: false }
+        Self { receipts, per_chain: Some(50), people: 40, payloads: false, log: false }
     }
 
     /// Writes it into `folder`. The same corpus always gives the same bytes.
@@ -66,7 +68,7 @@ impl Corpus {
         let chains = self.per_chain.map_or(0, |each| self.receipts.div_ceil(each));
         let runs = (0..chains)
             .into_par_iter()
-            .map(|number| world.run(number))
+            .map(|number| world.run_for(number % self.people.max(1), number))
             .collect::<Result<Vec<_>>>()?;
         runs.iter().flat_map(|run| run.chain.evidence()).try_for_each(put)?;
 

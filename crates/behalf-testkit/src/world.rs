@@ -12,8 +12,6 @@ use serde_json::{Value, json};
 use crate::{Provider, T0, at, key};
 
 const EMITTERS: usize = 6;
-/// How many people log in. Each has one device key and one ID token for all their runs.
-const PEOPLE: u64 = 40;
 
 /// A support desk: six emitters, one log, one identity provider, and the people who log in there.
 #[derive(Debug)]
@@ -91,8 +89,12 @@ impl World {
 
     /// The run with this number: a person, an orchestrator, and an agent that may refund 50 USD.
     pub fn run(&self, number: u64) -> Result<Run> {
-        let (id, person, now) =
-            (format!("run-{number}"), format!("person {}", number % PEOPLE), at(-600)?);
+        self.run_for(number, number)
+    }
+
+    /// The same, on behalf of the person with this number.
+    pub fn run_for(&self, person: u64, number: u64) -> Result<Run> {
+        let (id, person, now) = (format!("run-{number}"), format!("person {person}"), at(-600)?);
         let [device, lead, agent] =
             [person.clone(), format!("{id} lead"), format!("{id} agent")].map(|label| key(&label));
         let id_token =

@@ -6,9 +6,6 @@ use behalf_payload::Blobs;
 use crate::examine::ChainCache;
 use crate::{Policy, Trust};
 
-/// How much the chains remembered between calls to `verify_envelope` may weigh, in bytes.
-const REMEMBERED_CHAINS: u64 = 16 << 20;
-
 /// Checks evidence against a [`Trust`]. Make one and share it: it is `Send + Sync`, and gets
 /// faster as it meets the same keys and chains again, within a bounded memory.
 pub struct Verifier {
@@ -40,7 +37,7 @@ impl Verifier {
             trust,
             policy: Policy::default(),
             blobs: None,
-            chains: ChainCache::new(REMEMBERED_CHAINS),
+            chains: ChainCache::lasting(),
             progress: Box::new(|_| ()),
         }
     }

@@ -18,7 +18,6 @@ const SUBJECT_PREFIX: &str = "oidc-sub-digest:";
 /// repeated claims, a missing audience and huge times all get a verdict.
 #[derive(Debug)]
 pub(crate) struct IdToken {
-    pub(super) jws: Jws,
     claims: Value,
 }
 
@@ -27,13 +26,26 @@ pub(super) fn malformed(problem: impl Display) -> Verdict {
 }
 
 impl IdToken {
-    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, Verdict> {
+    /// Gives the claims, and the JWS whose signature has yet to be checked.
+    pub(crate) fn parse(bytes: &[u8]) -> Result<(Self, Jws), Verdict> {
         let jws = Jws::hop(bytes).map_err(malformed)?;
-        Ok(Self { claims: jws.claims().map_err(malformed)?, jws })
+        Ok((Self { claims: jws.claims().map_err(malformed)? }, jws))
+    }
+
+    /// Drops the claims that no check reads, such as a name or a long list of groups.
+    pub(super) fn trimmed(self) -> Self {
+        let read = |name: &str| ["iss", "sub", "iat", "nonce", "amr", "auth_time"].contains(&name);
+        let claims =
+            self.claims.as_object().unwrap_or_default().iter().filter(|(name, _)| read(name));
+        Self { claims: Value::Object(claims.cloned().collect()) }
     }
 
     /// The keys that may have signed it: those of its issuer, where that is pinned for its client.
-    pub(super) fn pinned_keys<'a>(&self, anchors: &'a Anchors) -> Result<Vec<&'a Jwk>, Verdict> {
+    pub(super) fn pinned_keys<'a>(
+        &self,
+        anchors: &'a Anchors,
+        kid: Option<&str>,
+    ) -> Result<Vec<&'a Jwk>, Verdict> {
         let issuer = self.text("iss");
         let unpinned = |what| {
             let issuer = Excerpt(issuer.unwrap_or_default());
@@ -41,8 +53,7 @@ impl IdToken {
         };
         let providers = anchors.identity_providers.iter().filter(|it| Some(&*it.issuer) == issuer);
         let for_client = providers.clone().filter(|provider| self.is_for_client_of(provider));
-        let keys: Vec<_> =
-            for_client.clone().flat_map(|it| named(&it.jwks, self.jws.kid.as_deref())).collect();
+        let keys: Vec<_> = for_client.clone().flat_map(|it| named(&it.jwks, kid)).collect();
         match (providers.count(), for_client.count(), keys.len()) {
             (0, ..) => unpinned("the identity provider"),
             (_, 0, _) => unpinned("the login's client at"),

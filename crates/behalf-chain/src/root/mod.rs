@@ -4,6 +4,8 @@ mod id_token;
 mod signature;
 mod statement;
 
+use std::sync::Arc;
+
 use behalf_digest::Digest;
 use behalf_dsse::Jwk;
 pub(crate) use id_token::IdToken;
@@ -17,14 +19,14 @@ use crate::limits::Nanos;
 use crate::token::Token;
 use crate::{Anchors, Evidence, Found, Profile, Verdict, jws};
 
-/// How many ID tokens' signature checks are remembered. One login backs many chains.
+/// How many checked ID tokens are remembered. One login backs many chains.
 const REMEMBERED_LOGINS: usize = 1024;
 
 #[derive(Debug)]
 pub(crate) struct Roots {
     pub(crate) anchors: Anchors,
     signatures: signature::Signatures,
-    logins: Cache<Digest, Result<(), Verdict>>,
+    logins: Cache<Digest, Result<Arc<IdToken>, Verdict>>,
 }
 
 impl Roots {
@@ -78,16 +80,21 @@ impl Roots {
 
         let digest = binding.id_token_ref.ok_or_else(no_login)?;
         let token = match evidence.find(&digest) {
-            Found::Bytes(bytes) => IdToken::parse(&bytes)?,
+            Found::Bytes(bytes) => self
+                .logins
+                .get_or_insert_with(&digest, || Ok::<_, Verdict>(self.open(&bytes)))??,
             Found::TooLarge => return Err(id_token::malformed(jws::TOO_LARGE)),
             Found::Absent => {
                 return Err(RootMaterialIncomplete.because("its ID token is not at hand"));
             }
         };
-        let check_signature = || {
-            Ok::<_, Verdict>(self.signatures.check(&token.jws, &token.pinned_keys(&self.anchors)?))
-        };
-        self.logins.get_or_insert_with(&digest, check_signature)??;
         token.vouches_for(jkt, &root.hop.credential)
+    }
+
+    /// The ID token, if a pinned provider signed it.
+    fn open(&self, bytes: &[u8]) -> Result<Arc<IdToken>, Verdict> {
+        let (token, jws) = IdToken::parse(bytes)?;
+        self.signatures.check(&jws, &token.pinned_keys(&self.anchors, jws.kid.as_deref())?)?;
+        Ok(Arc::new(token.trimmed()))
     }
 }

@@ -4,7 +4,8 @@ use serde::Deserialize;
 
 use super::line::check_format;
 use super::{Header, LineError, MAX_HEADER_BYTES, MAX_LINE_BYTES};
-use crate::{CarriedKeys, Tokens};
+use crate::CarriedKeys;
+use crate::tokens::Listed;
 
 /// Why an export cannot be read on.
 #[derive(Debug, thiserror::Error)]
@@ -41,14 +42,14 @@ pub struct Reader<R> {
 }
 
 #[derive(Deserialize)]
-struct HeaderLine {
+struct HeaderLine<'a> {
     kind: String,
     format: String,
     log_origin: String,
     #[serde(default)]
     keys: CarriedKeys,
-    #[serde(default)]
-    tokens: Tokens,
+    #[serde(default, borrow)]
+    tokens: Listed<'a>,
 }
 
 impl<R: BufRead> Reader<R> {
@@ -60,12 +61,13 @@ impl<R: BufRead> Reader<R> {
             return Err(ReadError::NoHeader);
         }
         let text =
-            str::from_utf8(&line).map_err(<serde_json::Error as serde::de::Error>::custom)?;
-        let HeaderLine { kind, format, log_origin, keys, tokens } = serde_json::from_str(text)?;
+            String::from_utf8(line).map_err(<serde_json::Error as serde::de::Error>::custom)?;
+        let HeaderLine { kind, format, log_origin, keys, tokens } = serde_json::from_str(&text)?;
         if kind != "header" {
             return Err(LineError::Kind(kind).into());
         }
         check_format(&format)?;
+        let tokens = tokens.locate_in(&text).with(text);
         Ok((Header { origin: log_origin, keys, tokens }, reader))
     }
 

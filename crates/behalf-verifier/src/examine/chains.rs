@@ -1,7 +1,9 @@
 //! Checks each chain once, however many receipts embed it.
 
 use std::cell::{Cell, RefCell};
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::hash::BuildHasher;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use behalf_attribution::{Origin, attribute};
 use behalf_chain::{CheckedChain, Checker, Evidence, Found, MAX_TOKEN_BYTES};
@@ -14,11 +16,17 @@ use quick_cache::sync::{Cache, GuardResult};
 
 use super::Sources;
 
+/// How much the chains in a cache may weigh: about three thousand ordinary ones.
+const BYTES: u64 = 16 << 20;
+
 /// Checked chains, by the exact text of a receipt's `authority`.
 pub(crate) struct ChainCache {
     chains: Cache<String, Arc<SharedChain>, ByBytes>,
     /// Whether evidence can turn up between one look-up and the next.
     outlives_sources: bool,
+    most_bytes: u64,
+    /// Hashes of the chains checked so far, to tell one that comes back after it was evicted.
+    met: Mutex<HashSet<u64>>,
 }
 
 pub(super) struct SharedChain {
@@ -41,17 +49,33 @@ impl Weighter<String, Arc<SharedChain>> for ByBytes {
 }
 
 impl ChainCache {
-    /// A cache of about `bytes` that is kept from one piece of evidence to the next.
-    pub(crate) fn new(bytes: u64) -> Self {
+    /// A cache that is kept from one piece of evidence to the next.
+    pub(crate) fn lasting() -> Self {
+        Self { outlives_sources: true, ..Self::for_one_input(0) }
+    }
+
+    /// A cache for one piece of evidence. It takes up to `spare_bytes` more, but only as chains
+    /// come back that it has had to evict.
+    pub(crate) fn for_one_input(spare_bytes: u64) -> Self {
+        let chains = Cache::with_weighter((BYTES >> 13) as usize, BYTES, ByBytes);
         Self {
-            chains: Cache::with_weighter((bytes >> 13) as usize, bytes, ByBytes),
-            outlives_sources: true,
+            chains,
+            outlives_sources: false,
+            most_bytes: BYTES + spare_bytes,
+            met: Mutex::default(),
         }
     }
 
-    /// A cache of about `bytes` for one piece of evidence.
-    pub(crate) fn for_one_input(bytes: u64) -> Self {
-        Self { outlives_sources: false, ..Self::new(bytes) }
+    fn grow_if_met_before(&self, text: &str, weight: u64) {
+        if self.most_bytes > BYTES {
+            let mut met = self.met.lock().unwrap_or_else(PoisonError::into_inner);
+            let hash = met.hasher().hash_one(text);
+            if met.contains(&hash) {
+                self.chains.set_capacity(self.most_bytes.min(self.chains.capacity() + 4 * weight));
+            } else if (met.len() as u64) < self.most_bytes >> 10 {
+                met.insert(hash);
+            }
+        }
     }
 
     pub(super) fn check(
@@ -60,7 +84,11 @@ impl ChainCache {
         checker: &Checker,
         sources: &Sources<'_>,
     ) -> Result<Arc<SharedChain>, behalf_receipt::Error> {
-        let check = || SharedChain::check(authority, checker, sources).map(Arc::new);
+        let check = || {
+            let chain = SharedChain::check(authority, checker, sources)?;
+            self.grow_if_met_before(authority.raw(), chain.weight);
+            Ok(Arc::new(chain))
+        };
         let chain = match self.chains.get_value_or_guard(authority.raw(), None) {
             GuardResult::Value(chain) if !self.outlives_sources || chain.still_holds(sources) => {
                 return Ok(chain);

@@ -6,7 +6,6 @@ use behalf_payload::{Disclosure, DisclosureError, Path, disclose};
 use behalf_receipt::Receipt;
 use serde::{Deserialize, Serialize};
 
-use super::CHAIN_BYTES;
 use super::envelope::with_envelope;
 use crate::examine::{ChainCache, Keyring};
 use crate::{Disclosed, FindingClass, Input, Report, Verdict, Verifier};
@@ -82,7 +81,7 @@ impl Verifier {
                 );
             }
         };
-        let chains = ChainCache::for_one_input(CHAIN_BYTES);
+        let chains = ChainCache::for_one_input(0);
         let examiner = self.examiner(
             Keyring::new(&self.trust, Some(&file.keys), None),
             Some(&file.tokens),

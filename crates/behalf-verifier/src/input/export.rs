@@ -5,7 +5,6 @@ use behalf_digest::Digest;
 use behalf_json::{Document, Excerpt};
 use behalf_log::export::{HashChain, Head, Header, Line, Reader};
 
-use super::CHAIN_BYTES;
 use crate::FindingClass::{self, Chain, Content, Reorder, Truncation};
 use crate::examine::{ChainCache, Examined, Examiner, Keyring, KnownKey};
 use crate::pipeline::{self, Item};
@@ -28,9 +27,9 @@ impl Verifier {
     fn read_export(&self, file: impl BufRead, tally: &mut Tally<'_>) -> Result<(), String> {
         let (header, mut lines) = Reader::open(file).map_err(|error| error.to_string())?;
         tally.set_origin(&header.origin);
-        // Reading the header took its size twice over, and one of the two is free again.
+        // The memory bound allows twice the header, which is held only once.
         let spare: usize = header.tokens.iter().map(|(_, token)| token.len()).sum();
-        let chains = ChainCache::for_one_input(CHAIN_BYTES + spare as u64);
+        let chains = ChainCache::for_one_input(spare as u64);
         let mut keys = Keyring::new(&self.trust, Some(&header.keys), Some(&header.origin));
         keys.is_complete = true;
         let examiner = self.examiner(keys, Some(&header.tokens), &chains);

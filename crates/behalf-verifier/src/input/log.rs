@@ -6,7 +6,6 @@ use behalf_json::Document;
 use behalf_log::tlog::{Checkpoint, Layer, LogDir, SignedNote, Tile, VerifierKey};
 use behalf_merkle::{leaf_hash, tree_hash};
 
-use super::CHAIN_BYTES;
 use crate::FindingClass::{Chain, Content, Truncation};
 use crate::examine::{ChainCache, Examined, Examiner, Keyring};
 use crate::ledger::push_sparingly;
@@ -55,7 +54,7 @@ impl Verifier {
         tally: &mut Tally<'_>,
     ) -> Result<Leaves, String> {
         let carried = log.carried_emitters().map_err(|error| error.to_string())?;
-        let chains = ChainCache::for_one_input(CHAIN_BYTES);
+        let chains = ChainCache::for_one_input(0);
         let examiner = self.examiner(
             Keyring::new(&self.trust, Some(&carried), Some(&checkpoint.origin)),
             None,

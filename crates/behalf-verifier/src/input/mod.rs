@@ -17,8 +17,6 @@ pub use proof::ProofFile;
 use crate::examine::{ChainCache, Examiner, Keyring, Sources};
 use crate::{Input, Report, Verifier};
 
-/// How much the chains checked for one input may weigh, in bytes, beside what its header allows.
-const CHAIN_BYTES: u64 = 16 << 20;
 /// The most bytes in an envelope, not counting white space around it.
 const MAX_ENVELOPE_BYTES: usize = behalf_log::export::MAX_LINE_BYTES;
 /// The most bytes in a proof or disclosure file.

@@ -3,7 +3,6 @@ use behalf_log::tlog::{InclusionProof, MAX_ENTRY_BYTES, VerifierKey};
 use behalf_log::{CarriedKeys, Tokens};
 use serde::{Deserialize, Serialize};
 
-use super::CHAIN_BYTES;
 use super::log::stored_envelope;
 use crate::FindingClass::Content;
 use crate::examine::{ChainCache, Examined, Keyring};
@@ -66,7 +65,7 @@ impl Verifier {
             return Ok(());
         };
 
-        let chains = ChainCache::for_one_input(CHAIN_BYTES);
+        let chains = ChainCache::for_one_input(0);
         let keys = Keyring::new(&self.trust, Some(&file.keys), Some(&checkpoint.origin));
         let examiner = self.examiner(keys, Some(&file.tokens), &chains);
         let (included, document) =

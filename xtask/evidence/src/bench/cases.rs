@@ -20,13 +20,14 @@ const fn case(name: &'static str, corpus: Corpus) -> Case {
     Case { name, corpus, with_peer: corpus.receipts < MILLION.receipts }
 }
 
-pub(super) const CASES: [Case; 9] = [
+pub(super) const CASES: [Case; 10] = [
     case("typical/export", TYPICAL),
     case("new-chains", Corpus { per_chain: Some(1), ..Corpus::of(20_000) }),
     case("no-chain", Corpus { per_chain: None, ..Corpus::of(100_000) }),
     case("typical/log", TYPICAL),
     case("small", Corpus::of(47)),
     case("single", Corpus::of(1)),
+    case("new-logins", Corpus { per_chain: Some(1), people: u64::MAX, ..Corpus::of(5000) }),
     case("payloads", Corpus { payloads: true, ..Corpus::of(20_000) }),
     case("million/export", MILLION),
     case("million/log", MILLION),
