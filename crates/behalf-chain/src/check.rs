@@ -1,11 +1,11 @@
 use behalf_digest::Digest;
 use behalf_dsse::{Jwk, PublicKey, Thumbprint};
-use behalf_json::Document;
+use behalf_json::{Document, Raw};
 use behalf_receipt::{Hop, Status};
 use quick_cache::sync::Cache;
 
 use crate::checked::CheckedHop;
-use crate::grant::{Grant, Relation, Rules, compare, relation};
+use crate::grant::{KnownGrants, Relation, Rules, SharedGrant, compare};
 use crate::invariants::{self, Link};
 use crate::jws::{TOO_LARGE, verify_ahead};
 use crate::limits::nanos;
@@ -24,6 +24,7 @@ pub(crate) const TOO_MANY_BYTES: &str = "the chain passes the limit of 256 KiB";
 #[derive(Debug)]
 pub struct Checker {
     roots: Roots,
+    grants: KnownGrants,
     /// One person's key signs many chains, and a key that is kept gets faster.
     keys: Cache<Thumbprint, PublicKey>,
 }
@@ -70,7 +71,11 @@ impl From<Token> for Backing {
 impl Checker {
     /// A checker that believes these anchors.
     pub fn new(anchors: Anchors) -> Self {
-        Self { roots: Roots::new(anchors), keys: Cache::new(REMEMBERED_KEYS) }
+        Self {
+            roots: Roots::new(anchors),
+            grants: KnownGrants::new(),
+            keys: Cache::new(REMEMBERED_KEYS),
+        }
     }
 
     pub(crate) fn anchors(&self) -> &Anchors {
@@ -92,7 +97,7 @@ impl Checker {
             (_, Some(reference)) => Backing::of(evidence.find(&reference)),
         };
         let backings = hops.iter().enumerate().map(|(position, hop)| backing(position, hop));
-        self.check_backed(hops, backings, evidence, Grant::new)
+        self.check_backed(hops, backings, evidence, |entries| self.grants.read(entries))
     }
 
     pub(crate) fn check_backed(
@@ -100,7 +105,7 @@ impl Checker {
         hops: &[Hop],
         backings: impl Iterator<Item = Backing>,
         evidence: &dyn Evidence,
-        read_grant: fn(&[behalf_json::Raw]) -> Grant,
+        read_grant: impl Fn(&[Raw]) -> SharedGrant,
     ) -> CheckedChain {
         let (mut links, mut bytes) = (Vec::new(), 0);
         for (hop, backing) in hops.iter().zip(backings).take(MAX_HOPS) {
@@ -177,7 +182,7 @@ impl Checker {
         verdict.weaken(invariants::linkage(link, parent));
         if let Some(parent) = parent {
             let rules = rules(earlier, profile);
-            let relation = relation(&parent.grant, &link.grant, rules);
+            let relation = self.grants.relation(&parent.grant, &link.grant, rules);
             verdict.weaken(invariants::attenuation(relation, || {
                 compare(&parent.grant, &link.grant, rules)
             }));

@@ -2,7 +2,7 @@ use behalf_dsse::{Jwk, PublicKey, Thumbprint};
 use behalf_receipt::{AttenuationFlag, Hop, Status, Timestamp};
 
 use crate::Method::*;
-use crate::grant::{Grant, Relation};
+use crate::grant::{Grant, Relation, SharedGrant};
 use crate::invariants::Link;
 use crate::limits::{LIFETIME, Nanos, SKEW, nanos};
 use crate::{Possession, Verdict};
@@ -21,7 +21,7 @@ pub(crate) struct Leaf {
     pub(crate) jti: String,
     pub(crate) key: Option<PublicKey>,
     thumbprint: Option<Thumbprint>,
-    grant: Grant,
+    grant: SharedGrant,
 }
 
 #[derive(Debug)]
@@ -124,6 +124,6 @@ impl CheckedChain {
 
     /// What the last hop grants.
     pub fn leaf_grant(&self) -> Option<&Grant> {
-        self.leaf.as_ref().map(|leaf| &leaf.grant)
+        self.leaf.as_ref().map(|leaf| &*leaf.grant)
     }
 }

@@ -74,7 +74,9 @@ impl Gate {
         let (hops, backings) = self.open(tokens)?;
         let no_evidence = Vec::<&str>::new();
         let checked =
-            self.checker.check_backed(&hops, backings.into_iter(), &no_evidence, Grant::tools_only);
+            self.checker.check_backed(&hops, backings.into_iter(), &no_evidence, |entries| {
+                Grant::tools_only(entries).into()
+            });
         // Steps 3 to 5. Possession is step 7, below.
         let verdicts = checked.verdicts(now, None, &Possession::TakenOnTrust);
         if let Some((hop, verdict)) =

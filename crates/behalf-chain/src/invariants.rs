@@ -6,7 +6,7 @@ use behalf_receipt::Hop;
 
 use crate::Method::*;
 use crate::check::Backing;
-use crate::grant::{Delta, Grant, Relation};
+use crate::grant::{Delta, Relation, SharedGrant};
 use crate::limits::{LIFETIME, nanos};
 use crate::{Profile, Verdict};
 
@@ -16,7 +16,7 @@ pub(crate) struct Link<'a> {
     pub(crate) hop: &'a Hop,
     pub(crate) backing: Backing,
     pub(crate) holder: Result<Jwk, Verdict>,
-    pub(crate) grant: Grant,
+    pub(crate) grant: SharedGrant,
 }
 
 impl Link<'_> {

@@ -100,7 +100,7 @@ fn sum<'a>(terms: impl Iterator<Item = (&'a EdwardsPoint, bool)>) -> EdwardsPoin
 /// `expected` is canonical, so comparing encodings tells whether `R` has small order.
 fn has_r(signature: &Signature, expected: &CompressedEdwardsY) -> bool {
     signature.starts_with(expected.as_bytes())
-        && SMALL_ORDER.iter().all(|point| point.as_bytes() != expected.as_bytes())
+        && SMALL_ORDER.iter().all(|point| point.0 != expected.0)
 }
 
 /// A key that is a point and not of small order, with a table for each tier that it has reached.

@@ -15,6 +15,7 @@ mod constraint;
 mod coverage;
 mod delta;
 mod entries;
+mod known;
 mod matching;
 mod subsume;
 mod tools;
@@ -23,6 +24,7 @@ use behalf_json::{Raw, Value};
 pub use coverage::{Coverage, Request};
 use delta::{Budget, Changes, Exhausted};
 pub use delta::{Change, Delta, Relation};
+pub(crate) use known::{KnownGrants, SharedGrant};
 use tools::{Malformed, Tools};
 
 /// The version of [`compare`]'s rules. Comparisons are never stored, so a later one may differ.
@@ -42,7 +44,7 @@ pub struct Grant {
 }
 
 /// Where in which kind of chain a comparison is made.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Rules {
     /// In a behalf chain.
     Behalf,
@@ -105,11 +107,6 @@ pub fn compare(parent: &Grant, child: &Grant, rules: Rules) -> Delta {
     let mut changes = Changes::recording();
     find_changes(parent, child, rules, &mut changes);
     changes.into()
-}
-
-/// [`compare`]'s relation, without the cost of describing it.
-pub(crate) fn relation(parent: &Grant, child: &Grant, rules: Rules) -> Relation {
-    Changes::worst_of(|changes| find_changes(parent, child, rules, changes)).0
 }
 
 fn find_changes(parent: &Grant, child: &Grant, rules: Rules, changes: &mut Changes) {
