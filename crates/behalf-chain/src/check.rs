@@ -78,6 +78,12 @@ impl Checker {
         }
     }
 
+    /// Starts OpenSSL, if a pinned provider needs it. That takes some two milliseconds, which the
+    /// first login to be checked pays otherwise.
+    pub fn warm_up(&self) {
+        self.roots.warm_up();
+    }
+
     pub(crate) fn anchors(&self) -> &Anchors {
         &self.roots.anchors
     }

@@ -86,7 +86,7 @@ impl Batch {
 
     fn check<T: Send>(&self, check: &(impl Fn(&[Item<'_>]) -> Vec<T> + Sync)) -> Vec<Vec<T>> {
         let items: Vec<_> = self.items().collect();
-        let group = (items.len() / (4 * rayon::current_num_threads())).clamp(1, GROUP_ITEMS);
+        let group = items.len().div_ceil(rayon::current_num_threads()).clamp(1, GROUP_ITEMS);
         items.par_chunks(group).with_max_len(1).map(check).collect()
     }
 }

@@ -35,6 +35,14 @@ impl Roots {
         Self { anchors, signatures: Default::default(), logins: Cache::new(capacity) }
     }
 
+    pub(crate) fn warm_up(&self) {
+        let mut keys =
+            self.anchors.identity_providers.iter().flat_map(|provider| &provider.jwks.keys);
+        keys.find(|key| key.ed25519().is_none())
+            .into_iter()
+            .for_each(|key| self.signatures.prepare(key));
+    }
+
     /// Passes a root that is vouched for, with the time of its login if it rests on one.
     pub(crate) fn check(
         &self,

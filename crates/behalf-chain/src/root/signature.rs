@@ -25,6 +25,8 @@ impl Signatures {
     pub(super) fn check(&self, _: &Jws, _: &[&Jwk]) -> Result<(), Verdict> {
         Err(Method::RootMaterialIncomplete.because("this build lacks the `oidc` feature"))
     }
+
+    pub(super) fn prepare(&self, _: &Jwk) {}
 }
 
 #[cfg(feature = "oidc")]
@@ -39,6 +41,11 @@ impl Signatures {
         };
         let problem = "its ID token's signature does not verify, or its algorithm is not allowed";
         Method::RootPredicateFailed.unless(keys.iter().any(holds), problem)
+    }
+
+    /// Reads a key for the algorithm that its type most often goes with.
+    pub(super) fn prepare(&self, key: &Jwk) {
+        let _ = self.kept("RS256", key).or_else(|| self.kept("ES256", key));
     }
 
     /// Only pinned keys and allowed algorithms are kept, so the map is bounded.

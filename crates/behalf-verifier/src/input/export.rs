@@ -20,12 +20,26 @@ enum CheckedLine<'a> {
 impl Verifier {
     pub(super) fn check_export(&self, file: impl BufRead) -> Report {
         let mut tally = Tally::new(Input::Export, &self.policy);
-        let read = self.read_export(file, &mut tally);
+        let read =
+            Reader::open(file).map_err(|error| error.to_string()).and_then(|(header, lines)| {
+                std::thread::scope(|scope| {
+                    if self.blobs.is_some() && !header.tokens.is_empty() {
+                        // Only saves time, so a thread that cannot be had is no matter.
+                        let _ = std::thread::Builder::new()
+                            .spawn_scoped(scope, || self.checker.warm_up());
+                    }
+                    self.read_export(&header, lines, &mut tally)
+                })
+            });
         tally.finish(read)
     }
 
-    fn read_export(&self, file: impl BufRead, tally: &mut Tally<'_>) -> Result<(), String> {
-        let (header, mut lines) = Reader::open(file).map_err(|error| error.to_string())?;
+    fn read_export(
+        &self,
+        header: &Header,
+        mut lines: Reader<impl BufRead>,
+        tally: &mut Tally<'_>,
+    ) -> Result<(), String> {
         tally.set_origin(&header.origin);
         // The memory bound allows twice the header, which is held only once.
         let spare: usize = header.tokens.iter().map(|(_, token)| token.len()).sum();
@@ -54,7 +68,7 @@ impl Verifier {
             &self.progress,
         )?;
 
-        sequence.close(&header, head.as_ref(), tally);
+        sequence.close(header, head.as_ref(), tally);
         if let Some(head) = head {
             match self.head_key(&head, &header.origin, &examiner.keys) {
                 Some(known) if head.is_signed_by(known.key) => {
