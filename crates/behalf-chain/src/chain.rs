@@ -1,7 +1,11 @@
+use behalf_json::{Document, Node};
 use behalf_receipt::{Hop, Timestamp};
+use serde_json::json;
 
-use crate::token::Token;
+use crate::token::{Token, unsigned_hop};
 use crate::{Checker, MAX_HOPS, Method, Possession, Verdict};
+
+const FORMAT: &str = "behalf.sh/aat-chain/v1";
 
 /// A chain as its holder has it: the tokens, root first, and the ID token behind a behalf root.
 #[derive(Clone, Default, PartialEq)]
@@ -21,11 +25,49 @@ impl Chain {
         tokens.into_iter().try_fold(empty, |chain, token| chain.with(token.into()))
     }
 
-    pub(crate) fn with(mut self, token: String) -> Result<Self, Verdict> {
+    /// Reads the form that a chain travels in: `{"schema_version","hops":[{"jws"} or {"claims"}]}`.
+    /// Only its form is checked.
+    pub fn from_json(json: &[u8]) -> Result<Self, Verdict> {
+        let malformed = |problem| Method::MalformedHop.because(problem);
+        let document = Document::strict(json).map_err(|error| malformed(error.to_string()))?;
+        let known =
+            document.root().get("schema_version").is_some_and(|version| version.is_str(FORMAT));
+        let hops =
+            document.root().get("hops").filter(|hops| known && hops.items().next().is_some());
+        let hops = hops.ok_or_else(|| {
+            malformed(format!("expected \"schema_version\":\"{FORMAT}\" and an array of \"hops\""))
+        })?;
+        hops.items().try_fold(Self::default(), |chain, hop| {
+            match (hop.get("jws").and_then(Node::as_str), hop.get("claims")) {
+                (Some(token), _) => chain.with(token.into()),
+                (None, Some(claims)) => chain.with_hop(unsigned_hop(claims)?),
+                (None, None) => Err(malformed("a hop has neither \"jws\" nor \"claims\"".into())),
+            }
+        })
+    }
+
+    /// That form, which leaves out the ID token. `None` if a hop has no token.
+    pub fn to_json(&self) -> Option<String> {
+        let hops: Vec<_> = self.tokens.iter().map(|token| json!({"jws": token})).collect();
+        (hops.len() == self.hops.len())
+            .then(|| json!({"schema_version": FORMAT, "hops": hops}).to_string())
+    }
+
+    /// The hops, root first, before any is judged.
+    pub fn hops(&self) -> &[Hop] {
+        &self.hops
+    }
+
+    fn with_hop(mut self, hop: Hop) -> Result<Self, Verdict> {
         Method::MalformedHop.unless(self.hops.len() < MAX_HOPS, crate::check::TOO_MANY_HOPS)?;
-        self.hops.push(Token::parse(token.as_bytes())?.to_hop()?);
-        self.tokens.push(token);
+        self.hops.push(hop);
         Ok(self)
+    }
+
+    pub(crate) fn with(mut self, token: String) -> Result<Self, Verdict> {
+        let hop = Token::parse(token.as_bytes())?.to_hop()?;
+        self.tokens.push(token);
+        self.with_hop(hop)
     }
 
     /// The tokens, root first.

@@ -227,3 +227,8 @@ pub(crate) fn holder(hop: &Hop) -> Result<Jwk, Verdict> {
     let read = || Jwk::read(Document::parse(hop.cnf.jwk.as_str())?.root());
     read().map_err(|error| Method::MalformedHop.because(format!("its cnf.jwk is refused: {error}")))
 }
+
+/// The thumbprint of the key that a hop confirms: the `actor.jkt` of a receipt under that leaf.
+pub fn holder_thumbprint(hop: &Hop) -> Option<Thumbprint> {
+    holder(hop).ok()?.thumbprint()
+}

@@ -52,12 +52,13 @@ mod verdict;
 
 pub use anchors::{Anchors, IdentityProvider, TokenIssuer};
 pub use chain::Chain;
-pub use check::Checker;
+pub use check::{Checker, holder_thumbprint};
 pub use checked::CheckedChain;
 pub use evidence::{Evidence, Found, unverified_jti};
 pub use gate::{Denial, Gate, Permit};
 pub use limits::{MAX_CHAIN_BYTES, MAX_CONSTRAINT_DEPTH, MAX_HOPS, MAX_TOKEN_BYTES};
 pub use mint::{MintError, Terms};
 pub use possession::{Call, Possession, Proof};
+pub use root::is_login_statement;
 pub use token::Profile;
 pub use verdict::{Method, Verdict};

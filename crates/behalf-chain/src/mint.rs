@@ -191,7 +191,8 @@ impl Chain {
         now: &Timestamp,
     ) -> Result<Self, MintError> {
         let inherited = self.leaf_held_by(holder)?.del_max_depth.to_u64().unwrap_or(u64::MAX);
-        let parent = Token::parse(self.tokens().last().map_or(&[], String::as_bytes));
+        let parent =
+            Token::parse(self.tokens().get(self.hops.len() - 1).map_or(&[], String::as_bytes));
         let parent =
             parent.map_err(|verdict| MintError::Broken { hop: self.hops.len() - 1, verdict })?;
         let mut claims = Claims::new(parent.profile, holder, to, terms, now);

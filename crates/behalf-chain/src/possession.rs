@@ -47,6 +47,11 @@ impl Proof {
         self.jti.as_deref()
     }
 
+    /// The verdict on a proof that a recorder has seen before, or that has no `jti` to tell by.
+    pub fn replayed(self) -> Verdict {
+        PossessionFailed.because("the proof of possession was used before, or has no jti")
+    }
+
     /// Its `aat_aud`.
     pub fn audience(&self) -> Option<&str> {
         self.audience.as_deref()

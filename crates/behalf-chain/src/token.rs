@@ -161,10 +161,7 @@ impl Token {
     /// The hop that a receipt embeds for this token, recorded as asserted until it is judged.
     pub(crate) fn to_hop(&self) -> Result<Hop, Verdict> {
         let claims = Document::from_slice(&self.jws.payload).map_err(malformed)?;
-        let names = self.members.iter().copied().filter(|name| !RECORDED_MEMBERS.contains(name));
-        let held =
-            names.filter_map(|name| Some((name, Raw::from(claims.root().get(name)?).compact())));
-        let mut members: BTreeMap<_, _> = held.collect();
+        let mut members = claimed_members(claims.root(), self.members);
         let evidence_ref = Digest::of(self.jws.as_str()).reference();
         members.insert("par_hash", json!(self.par_hash.unwrap_or(Digest::ZERO)).into());
         members.insert(
@@ -182,9 +179,30 @@ impl Token {
                 json!({"issuer": self.issuer(), "kind": TOKEN_CREDENTIAL, "id": id, "exp": exp});
             members.entry("credential").or_insert_with(|| credential.into());
         }
-        let json = serde_json::to_vec(&members).map_err(malformed)?;
-        Hop::from_node(Document::from_slice(&json).map_err(malformed)?.root()).map_err(malformed)
+        hop_from(&members)
     }
+}
+
+/// The hop for claims that came with no token.
+pub(crate) fn unsigned_hop(claims: Node<'_>) -> Result<Hop, Verdict> {
+    let mut members = claimed_members(claims, &MEMBERS);
+    members.extend(claims.get("par_hash").map(|par_hash| ("par_hash", par_hash.into())));
+    members.insert("verification", json!({"status": "asserted"}).into());
+    hop_from(&members)
+}
+
+fn claimed_members(claims: Node<'_>, names: &[&'static str]) -> BTreeMap<&'static str, Raw> {
+    let names = names.iter().filter(|name| !RECORDED_MEMBERS.contains(name));
+    names.filter_map(|name| Some((*name, Raw::from(claims.get(name)?).compact()))).collect()
+}
+
+fn hop_from(members: &BTreeMap<&str, Raw>) -> Result<Hop, Verdict> {
+    let invalid = |error: &dyn std::fmt::Display| {
+        Method::MalformedHop.because(format!("its claims do not make a hop: {error}"))
+    };
+    let json = serde_json::to_vec(members).map_err(|error| invalid(&error))?;
+    Hop::from_node(Document::from_slice(&json).map_err(|error| invalid(&error))?.root())
+        .map_err(|error| invalid(&error))
 }
 
 /// The `credential.kind` of a hop whose credential is its own token.

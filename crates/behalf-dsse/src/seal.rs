@@ -1,8 +1,8 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use behalf_json::{Document, Kind};
+use behalf_json::{Document, Kind, Node};
 
-use crate::{Pae, PublicKey, STORED_FORM, SignError, Signature, Signer};
+use crate::{Envelope, Pae, PublicKey, STORED_FORM, SignError, Signature, Signer};
 
 /// A payload waiting for a signature made elsewhere: [`pae`](Self::pae) out,
 /// [`attach`](Self::attach) in.
@@ -76,42 +76,78 @@ impl Sealed {
 
     /// The standard DSSE envelope.
     pub fn to_standard(&self) -> String {
-        let (payload, sig) = (STANDARD.encode(&self.payload), self.signature_json());
+        let (payload, payload_type) = (STANDARD.encode(&self.payload), quoted(&self.payload_type));
         format!(
-            r#"{{"payload":"{payload}","payloadType":{},"signatures":[{sig}]}}"#,
-            self.type_json()
+            r#"{{"payload":"{payload}","payloadType":{payload_type},"signatures":[{}]}}"#,
+            self.signature_json()
         )
     }
 
     /// The stored-form envelope, which is what a log holds.
     pub fn to_stored(&self) -> Result<String, NotVerbatim> {
-        Ok(format!(r#"{{"v":"{STORED_FORM}",{}}}"#, self.stored_members()?))
+        self.stored_members().map(|members| stored(&members))
     }
 
     /// The stored form's `payloadType`, `payload` and `sig`, on one line and without braces, for
     /// a container that adds members of its own.
     pub fn stored_members(&self) -> Result<String, NotVerbatim> {
-        let document = Document::from_slice(&self.payload).ok();
-        let object =
-            document.as_ref().map(Document::root).filter(|root| root.kind() == Kind::Object);
-        let payload = object.ok_or(NotVerbatim("it is not a JSON object"))?.raw();
-        if payload.len() != self.payload.len() {
-            return Err(NotVerbatim("it has white space around its braces"));
-        }
-        if self.payload.contains(&b'\n') || self.payload.contains(&b'\r') {
-            return Err(NotVerbatim("it has a line break"));
-        }
-        let (payload_type, sig) = (self.type_json(), self.signature_json());
-        Ok(format!(r#""payloadType":{payload_type},"payload":{payload},"sig":{sig}"#))
+        members(&self.payload_type, &self.payload, None, &self.signature_json())
     }
 
     /// The signature as `{"keyid","sig"}`.
     pub fn signature_json(&self) -> String {
-        let (keyid, sig) = (self.key.thumbprint(), STANDARD.encode(self.signature));
-        format!(r#"{{"keyid":"{keyid}","sig":"{sig}"}}"#)
+        signature_json(&self.key, &self.signature)
     }
+}
 
-    fn type_json(&self) -> serde_json::Value {
-        self.payload_type.as_str().into()
+impl Envelope<'_> {
+    /// The same envelope in the stored form, with only the signature by `key`. A sole signature is
+    /// taken to be that one: this is for an envelope that has been checked, and checks nothing.
+    pub fn to_stored(&self, key: &PublicKey) -> Result<String, NotVerbatim> {
+        let by_key = match self.signatures() {
+            [only] => Some(only),
+            several => several.iter().find(|it| it.verifies(&self.pae(), key)),
+        };
+        let signature =
+            by_key.and_then(|it| it.signature).ok_or(NotVerbatim("the key did not sign it"))?;
+        let members = members(
+            self.payload_type(),
+            self.unverified_payload(),
+            self.unverified_json(),
+            &signature_json(key, &signature),
+        );
+        members.map(|members| stored(&members))
     }
+}
+
+fn stored(members: &str) -> String {
+    format!(r#"{{"v":"{STORED_FORM}",{members}}}"#)
+}
+
+/// `json` is the payload, where it has been parsed already.
+fn members(
+    payload_type: &str,
+    payload: &[u8],
+    json: Option<Node<'_>>,
+    sig: &str,
+) -> Result<String, NotVerbatim> {
+    let document = json.is_none().then(|| Document::from_slice(payload).ok()).flatten();
+    let object =
+        json.or(document.as_ref().map(Document::root)).filter(|root| root.kind() == Kind::Object);
+    let text = object.ok_or(NotVerbatim("it is not a JSON object"))?.raw();
+    if text.len() != payload.len() {
+        return Err(NotVerbatim("it has white space around its braces"));
+    }
+    if memchr::memchr2(b'\n', b'\r', payload).is_some() {
+        return Err(NotVerbatim("it has a line break, which a line of an export cannot hold"));
+    }
+    Ok(format!(r#""payloadType":{},"payload":{text},"sig":{sig}"#, quoted(payload_type)))
+}
+
+fn signature_json(key: &PublicKey, signature: &Signature) -> String {
+    format!(r#"{{"keyid":"{}","sig":"{}"}}"#, key.thumbprint(), STANDARD.encode(signature))
+}
+
+fn quoted(text: &str) -> serde_json::Value {
+    text.into()
 }

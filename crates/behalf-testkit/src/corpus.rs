@@ -76,7 +76,7 @@ impl Corpus {
         fs::write(&files.trust, world.trust_file())?;
         fs::write(&files.keys, json!({"keys": world.header([]).keys}).to_string())?;
         let mut export = Writer::new(BufWriter::new(File::create(&files.export)?), &header)?;
-        let mut log = self.log.then(|| LogWriter::new(&files.log));
+        let mut log = self.log.then(|| LogWriter::new(world, &files.log)).transpose()?;
 
         let emitters = world.emitters.len() as u64;
         let seal = |index: u64| {
@@ -101,7 +101,7 @@ impl Corpus {
             }
         }
         export.finish(&world.log_key)?;
-        log.map(|log| log.finish(world)).transpose()?;
+        log.map(LogWriter::finish).transpose()?;
         Ok(files)
     }
 }

@@ -15,7 +15,7 @@ use behalf_digest::Digest;
 use behalf_dsse::PrivateKey;
 use behalf_receipt::Timestamp;
 pub use corpus::{Corpus, CorpusFiles};
-pub use log::LogWriter;
+pub use log::{LogWriter, log_receipts};
 pub use provider::Provider;
 pub use world::{Run, World, call_blobs};
 

@@ -20,6 +20,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod authentic;
 mod examine;
 mod input;
 mod ledger;
@@ -30,6 +31,7 @@ mod tally;
 mod trust;
 mod verifier;
 
+pub use authentic::{Authentic, Keeper};
 pub use behalf_payload::{Blob, BlobDir, Blobs, MemoryBlobs};
 pub use behalf_receipt::{Receipt, Status};
 pub use input::{Checked, DisclosureFile, ProofFile, Rejected};

@@ -93,6 +93,21 @@ impl Trust {
         Ok(trust)
     }
 
+    /// Reads whichever `file` is: a trust file, a key set, one public JWK, or a log's verifier key.
+    pub fn from_any(file: impl AsRef<[u8]>) -> Result<Self, TrustError> {
+        let (text, mut trust) = (as_text(file.as_ref())?, Self::nothing());
+        if !text.trim_start().starts_with('{') {
+            return trust.pin_log_from(text).map(|()| trust);
+        }
+        let has = |name| Document::parse(&text).is_ok_and(|it| it.root().get(name).is_some());
+        let keys = match (has("keys"), has("kty")) {
+            (true, _) => text,
+            (_, true) => format!(r#"{{"keys":[{text}]}}"#),
+            _ => return Self::from_json(text),
+        };
+        trust.pin_emitters_from(keys).map(|()| trust)
+    }
+
     /// The trust file that pins the same keys.
     pub fn to_json(&self) -> Result<String, serde_json::Error> {
         let Anchors { identity_providers, token_issuers } = self.anchors.clone();
@@ -126,7 +141,7 @@ impl Trust {
 
     /// Believes checkpoints and export heads that `key` signs for its origin.
     pub fn pin_log(&mut self, key: VerifierKey) {
-        self.logs.push(key);
+        push_new(&mut self.logs, key);
     }
 
     /// Pins the log whose verifier key, `origin+hash+key`, is in `file`.
@@ -137,18 +152,47 @@ impl Trust {
 
     /// Believes logins at `provider`.
     pub fn pin_identity_provider(&mut self, provider: IdentityProvider) {
-        self.anchors.identity_providers.push(provider);
+        push_new(&mut self.anchors.identity_providers, provider);
     }
 
     /// Believes root tokens from `issuer`.
     pub fn pin_token_issuer(&mut self, issuer: TokenIssuer) {
-        self.anchors.token_issuers.push(issuer);
+        push_new(&mut self.anchors.token_issuers, issuer);
     }
 
     /// Also believes the emitter and log keys that evidence carries, unless its origin has a
     /// pinned key. Anyone can then forge evidence that is called intact.
     pub fn dangerously_accept_embedded_keys(&mut self) {
         self.accepts_embedded = true;
+    }
+
+    /// Pins everything that `other` does.
+    pub fn merge(&mut self, other: Self) {
+        self.emitters.extend(other.emitters);
+        other.logs.into_iter().for_each(|key| self.pin_log(key));
+        other.anchors.identity_providers.into_iter().for_each(|it| self.pin_identity_provider(it));
+        other.anchors.token_issuers.into_iter().for_each(|it| self.pin_token_issuer(it));
+    }
+
+    /// Unpins what `name` names: an emitter's thumbprint, a log's origin or verifier key, or an
+    /// issuer. Says whether it named anything.
+    pub fn unpin(&mut self, name: &str) -> bool {
+        let before = self.clone();
+        self.emitters.retain(|thumbprint, _| thumbprint.as_str() != name);
+        self.logs.retain(|key| key.name() != name && key.to_string() != name);
+        self.anchors.identity_providers.retain(|it| it.issuer != name);
+        self.anchors.token_issuers.retain(|it| it.issuer != name);
+        *self != before
+    }
+
+    /// The pinned emitters.
+    pub fn emitters(&self) -> impl Iterator<Item = &PublicKey> {
+        self.emitters.values()
+    }
+
+    /// The pinned logs.
+    pub fn logs(&self) -> &[VerifierKey] {
+        &self.logs
     }
 
     /// Who may vouch for the root of a chain.
@@ -179,4 +223,10 @@ fn as_text(file: &[u8]) -> Result<String, TrustError> {
     let mut text = String::new();
     behalf_json::as_utf8(file).read_to_string(&mut text).map_err(|_| TrustError::NotText)?;
     if text.contains("PRIVATE KEY-----") { Err(TrustError::PrivatePem) } else { Ok(text) }
+}
+
+fn push_new<T: PartialEq>(items: &mut Vec<T>, item: T) {
+    if !items.contains(&item) {
+        items.push(item);
+    }
 }

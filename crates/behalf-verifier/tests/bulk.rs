@@ -58,7 +58,7 @@ fn an_export_and_its_log_agree_and_progress_reaches_the_end() {
 #[test]
 fn a_log_needs_no_hash_tiles_and_a_receipt_gets_one_policy_finding() {
     let (world, folder) = (World::new().unwrap(), tempfile::tempdir().unwrap());
-    let mut log = LogWriter::new(folder.path());
+    let mut log = LogWriter::new(&world, folder.path()).unwrap();
     for counter in [0, 0, 4] {
         log.push(
             world
@@ -70,7 +70,7 @@ fn a_log_needs_no_hash_tiles_and_a_receipt_gets_one_policy_finding() {
         )
         .unwrap();
     }
-    let checkpoint = log.finish(&world).unwrap();
+    let checkpoint = log.finish().unwrap();
     fs::remove_dir_all(folder.path().join("tile/0")).unwrap();
     let policy = Policy::default().deny([NoteClass::Duplicate, NoteClass::Gap]);
     for (policy, failed) in

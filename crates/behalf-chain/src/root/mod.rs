@@ -11,6 +11,7 @@ use behalf_dsse::Jwk;
 pub(crate) use id_token::IdToken;
 use quick_cache::sync::Cache;
 pub(crate) use statement::find_backing;
+pub use statement::is_login_statement;
 
 use crate::Method::*;
 use crate::anchors::named;

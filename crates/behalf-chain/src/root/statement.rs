@@ -60,3 +60,10 @@ fn signs(statement: &[u8], root: &Hop, key: &PublicKey) -> Option<bool> {
             && signed.get("id_token_digest")?.as_str()?.parse() == Ok(id_token),
     )
 }
+
+/// Whether a blob says that it is a login statement. Nothing is checked.
+pub fn is_login_statement(blob: &[u8]) -> bool {
+    Document::from_slice(blob).is_ok_and(|it| {
+        it.root().get("payloadType").is_some_and(|kind| kind.is_str(STATEMENT_TYPE))
+    })
+}

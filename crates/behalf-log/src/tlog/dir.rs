@@ -87,9 +87,9 @@ impl LogDir {
         Ok(bytes.as_chunks().0.iter().copied().map(Digest::from).collect())
     }
 
-    /// The entries of the tree of `size`, in order.
-    pub fn entries(&self, size: u64) -> Entries<'_> {
-        Entries { log: self, size, next: 0, bundle: None }
+    /// The entries of the tree of `size`, in order, from the start of the bundle `first_bundle`.
+    pub fn entries(&self, first_bundle: u64, size: u64) -> Entries<'_> {
+        Entries { log: self, size, next: first_bundle.saturating_mul(TILE_WIDTH), bundle: None }
     }
 
     /// The hashes of the tree of `size`, as a source of proofs.
@@ -103,13 +103,32 @@ impl LogDir {
         if let Some(file) = self.open(&tile.path())? {
             return Ok(Some(file));
         }
+        // An appender may replace the one that was listed before it is opened.
+        for _ in 0..8 {
+            let nearest = self
+                .stored_widths(tile)
+                .into_iter()
+                .min_by_key(|width| (*width < tile.width, width.abs_diff(tile.width)));
+            let Some(width) = nearest else { break };
+            if let Some(file) = self.open(&Tile { width, ..tile }.path())? {
+                return Ok(Some(file));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The widths at which there is a file for this tile's position.
+    pub(super) fn stored_widths(&self, tile: Tile) -> Vec<u64> {
         let partials = fs::read_dir(self.path.join(tile.partials_path())).into_iter().flatten();
         let widths = partials.filter_map(|file| parse_decimal(file.ok()?.file_name().to_str()?));
         let mut widths: Vec<_> = widths.filter(|width| *width < TILE_WIDTH).collect();
-        widths.push(TILE_WIDTH);
-        widths.sort_by_key(|width| (*width < tile.width, width.abs_diff(tile.width)));
-        let open = |width| self.open(&Tile { width, ..tile }.path()).transpose();
-        widths.into_iter().find_map(open).transpose()
+        widths.extend(
+            self.path
+                .join(Tile { width: TILE_WIDTH, ..tile }.path())
+                .exists()
+                .then_some(TILE_WIDTH),
+        );
+        widths
     }
 
     fn open(&self, name: &str) -> Result<Option<File>, LogError> {

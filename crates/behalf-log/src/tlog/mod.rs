@@ -1,12 +1,15 @@
 //! The tiled log: a folder with a signed `checkpoint`, hash tiles and entry bundles under `tile/`,
 //! and public keys under `keys/`.
 
+mod append;
 mod checkpoint;
 mod dir;
+mod edge;
 mod proof;
 mod tile;
 mod vkey;
 
+pub use append::{AppendError, Appender, OpenLog};
 pub use checkpoint::{Checkpoint, CheckpointError, SignedNote};
 pub use dir::{CHECKPOINT_FILE, EMITTERS_FILE, Entries, LogDir, LogError, Tiles, VKEY_FILE};
 pub use proof::{InclusionProof, ProofTextError};

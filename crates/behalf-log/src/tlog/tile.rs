@@ -10,6 +10,16 @@ pub enum Layer {
     Hashes(u8),
 }
 
+impl Layer {
+    /// How many items this row has in a tree of `size` entries.
+    pub(super) fn items(self, size: u64) -> u64 {
+        match self {
+            Self::Entries => size,
+            Self::Hashes(level) => size.checked_shr(8 * u32::from(level)).unwrap_or(0),
+        }
+    }
+}
+
 /// One tile of one tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tile {
@@ -24,11 +34,7 @@ pub struct Tile {
 impl Tile {
     /// The tile at `index` in a tree of `size` entries, if that tree reaches it.
     pub fn at(layer: Layer, index: u64, size: u64) -> Option<Self> {
-        let items = match layer {
-            Layer::Entries => size,
-            Layer::Hashes(level) => size.checked_shr(8 * u32::from(level))?,
-        };
-        let width = items.checked_sub(index.checked_mul(TILE_WIDTH)?)?.min(TILE_WIDTH);
+        let width = layer.items(size).checked_sub(index.checked_mul(TILE_WIDTH)?)?.min(TILE_WIDTH);
         (width > 0).then_some(Self { layer, index, width })
     }
 

@@ -35,6 +35,8 @@ pub(super) struct SharedChain {
     pub(super) supported: Attribution,
     /// A token or ID-token blob that does not hash right.
     pub(super) altered: Option<Digest>,
+    /// The tokens and blobs that its check read.
+    pub(super) found: Vec<Digest>,
     absent: Vec<Digest>,
     weight: u64,
 }
@@ -111,7 +113,12 @@ impl SharedChain {
         sources: &Sources<'_>,
     ) -> Result<Self, behalf_receipt::Error> {
         let Authority { chain: hops } = Authority::from_node(authority)?;
-        let lookups = Lookups { sources, absent: RefCell::default(), altered: Cell::default() };
+        let lookups = Lookups {
+            sources,
+            found: RefCell::default(),
+            absent: RefCell::default(),
+            altered: Cell::default(),
+        };
         let checked = checker.check(&hops, &lookups);
         // Parsed, a grant takes several times the room of its text.
         let grant = hops.last().into_iter().flat_map(|leaf| &leaf.authorization_details);
@@ -122,6 +129,7 @@ impl SharedChain {
             checked,
             supported: attribute(&hops, Origin::Native),
             altered: lookups.altered.into_inner(),
+            found: lookups.found.into_inner(),
             absent: lookups.absent.into_inner(),
             weight: weight as u64,
         })
@@ -137,19 +145,23 @@ impl SharedChain {
 /// Serves a chain's check from the sources, and notes what they lack.
 struct Lookups<'a> {
     sources: &'a Sources<'a>,
+    found: RefCell<Vec<Digest>>,
     absent: RefCell<Vec<Digest>>,
     altered: Cell<Option<Digest>>,
 }
 
 impl Evidence for Lookups<'_> {
     fn find(&self, digest: &Digest) -> Found<'_> {
+        let found = |bytes| {
+            self.found.borrow_mut().push(*digest);
+            Found::Bytes(bytes)
+        };
         if let Some(token) = self.sources.token(digest) {
-            return Found::Bytes(token.as_bytes().into());
+            return found(token.as_bytes().into());
         }
         match self.sources.fetch(digest, MAX_TOKEN_BYTES as u64) {
-            Fetched::Intact(bytes) => {
-                return bytes.map_or(Found::TooLarge, |bytes| Found::Bytes(bytes.into()));
-            }
+            Fetched::Intact(Some(bytes)) => return found(bytes.into()),
+            Fetched::Intact(None) => return Found::TooLarge,
             Fetched::Altered(_) => self.altered.set(Some(*digest)),
             Fetched::Unreadable(_) | Fetched::Absent => self.absent.borrow_mut().push(*digest),
         }
@@ -157,6 +169,8 @@ impl Evidence for Lookups<'_> {
     }
 
     fn tokens_with_jti(&self, jti: &str) -> Vec<&str> {
-        self.sources.tokens_with_jti(jti)
+        let tokens = self.sources.tokens_with_jti(jti);
+        self.found.borrow_mut().extend(tokens.iter().map(Digest::of));
+        tokens
     }
 }

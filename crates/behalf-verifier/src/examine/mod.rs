@@ -21,7 +21,7 @@ use signature::Authenticity;
 pub(crate) use sources::Sources;
 
 use crate::ledger::{Facts, lost_counters};
-use crate::{FindingClass, NoteClass, Unchecked, Verifier};
+use crate::{Authentic, FindingClass, NoteClass, Unchecked, Verifier};
 
 /// What checking receipts needs besides the receipts.
 pub(crate) struct Examiner<'a> {
@@ -29,6 +29,8 @@ pub(crate) struct Examiner<'a> {
     pub(crate) keys: Keyring<'a>,
     pub(crate) sources: Sources<'a>,
     pub(crate) chains: &'a ChainCache,
+    /// Whether authentic envelopes are wanted back.
+    pub(crate) keeps: bool,
 }
 
 /// Who signed an envelope, as far as that is known.
@@ -48,6 +50,7 @@ pub(crate) struct Examined<'a> {
     pub(crate) standing: Option<Status>,
     /// `None` unless it is a valid receipt.
     pub(crate) facts: Option<Facts>,
+    pub(crate) kept: Option<Box<Authentic>>,
     /// Counters of its signer that leave no gap: a loss marker's, or an opaque receipt's own.
     pub(crate) accounts_for: Option<(u64, u64)>,
 }
@@ -81,6 +84,7 @@ impl<'a> Examined<'a> {
             remarks: Remarks::default(),
             standing: None,
             facts: None,
+            kept: None,
             accounts_for: None,
         }
     }
@@ -91,6 +95,19 @@ struct Decoded<'j> {
     receipt: Receipt,
     authority: Option<Node<'j>>,
     chain: Option<Arc<SharedChain>>,
+}
+
+impl Decoded<'_> {
+    fn references(&self) -> Vec<Digest> {
+        let Receipt { payload, raw_frame_ref, risk_policy_digest, .. } = &self.receipt;
+        let slots = payload
+            .iter()
+            .flatten()
+            .filter(|slot| !behalf_payload::is_dropped(slot))
+            .map(|slot| slot.digest);
+        let of_chain = self.chain.iter().flat_map(|chain| &chain.found).copied();
+        slots.chain(of_chain).chain(*raw_frame_ref).chain([*risk_policy_digest]).collect()
+    }
 }
 
 /// A payload as JSON, or why it is none.
@@ -109,7 +126,7 @@ impl<'a> Examiner<'a> {
         let mut examine = |(envelope, digest)| {
             let authenticity = checked.next()?;
             with_json(envelope, |json| {
-                let (examined, decoded) = self.examine(authenticity, json);
+                let (examined, decoded) = self.examine(envelope, authenticity, json);
                 Some(Examined {
                     facts: decoded.map(|it| Facts::of(&it.receipt, digest)),
                     ..examined
@@ -122,8 +139,11 @@ impl<'a> Examiner<'a> {
     /// Examines one envelope of either form, and gives its receipt if it has a valid one.
     pub(crate) fn examine_one(&self, envelope: &Envelope<'_>) -> (Examined<'a>, Option<Receipt>) {
         with_json(envelope, |json| {
-            let (examined, decoded) =
-                self.examine(signature::authenticate(&self.keys, envelope, json.ok()), json);
+            let (examined, decoded) = self.examine(
+                envelope,
+                signature::authenticate(&self.keys, envelope, json.ok()),
+                json,
+            );
             let whole = decoded.and_then(|Decoded { receipt, authority, .. }| {
                 Some(Receipt {
                     authority: authority.map(Authority::from_node).transpose().ok()?,
@@ -136,6 +156,7 @@ impl<'a> Examiner<'a> {
 
     fn examine<'j>(
         &self,
+        envelope: &Envelope<'_>,
         authenticity: Authenticity<'a>,
         json: Json<'j>,
     ) -> (Examined<'a>, Option<Decoded<'j>>) {
@@ -154,6 +175,7 @@ impl<'a> Examiner<'a> {
                 let (chain, trusted) = (decoded.chain.as_deref(), signer.trust.is_trusted());
                 examined.standing = self.check_authority(&decoded.receipt, chain, trusted, remarks);
                 examined.accounts_for = lost_counters(&decoded.receipt);
+                examined.kept = self.keep(envelope, signer, json, Some(&decoded));
                 return (examined, Some(decoded));
             }
             Err(NotAReceipt::Invalid(message)) => remarks.find(FindingClass::Schema, message),
@@ -167,9 +189,31 @@ impl<'a> Examiner<'a> {
                     .ok()
                     .and_then(|json| json.get("emitter")?.get("counter")?.as_decimal()?.to_u64());
                 examined.accounts_for = counter.zip(counter);
+                examined.kept = self.keep(envelope, signer, json, None);
             }
         }
         (examined, None)
+    }
+
+    fn keep(
+        &self,
+        envelope: &Envelope<'_>,
+        signer: KnownKey<'_>,
+        json: Json<'_>,
+        decoded: Option<&Decoded<'_>>,
+    ) -> Option<Box<Authentic>> {
+        (self.keeps && signer.trust.is_trusted()).then(|| {
+            Box::new(Authentic {
+                stored: envelope.to_stored(signer.key),
+                digest: envelope.pae().digest(),
+                signer: signer.key.clone(),
+                id: json.ok().and_then(|json| json.get("receipt_id")?.as_str()).map(String::from),
+                lacks_run: decoded.is_some_and(|it| {
+                    it.receipt.run_id.is_none() || it.receipt.run_id_provenance.is_none()
+                }),
+                references: decoded.map(Decoded::references).unwrap_or_default(),
+            })
+        })
     }
 
     fn decode<'j>(&self, json: Json<'j>) -> Result<Decoded<'j>, NotAReceipt> {

@@ -8,7 +8,7 @@ use behalf_receipt::{Receipt, Status};
 use super::{MAX_ENVELOPE_BYTES, sniff};
 use crate::examine::{Examined, Examiner, Keyring, Remarks, Sources};
 use crate::tally::Tally;
-use crate::{Input, NoteClass, Report, Unchecked, Verifier};
+use crate::{Input, Keeper, NoteClass, Report, Unchecked, Verifier};
 
 /// A receipt that is intact and whose signer is trusted. Only a check makes one.
 ///
@@ -117,9 +117,15 @@ impl Verifier {
         judged.map_err(|reason| reject(Err(reason)))?
     }
 
-    pub(super) fn check_envelope(&self, file: &[u8]) -> Report {
-        let examined =
-            with_envelope(file, |envelope| self.lone_examiner(None).examine_one(envelope).0);
+    pub(super) fn check_envelope(&self, file: &[u8], keeper: Option<&mut Keeper<'_>>) -> Report {
+        let examiner = Examiner { keeps: keeper.is_some(), ..self.lone_examiner(None) };
+        let examined = with_envelope(file, |envelope| examiner.examine_one(envelope).0).and_then(
+            |mut examined| {
+                let kept = examined.kept.take().zip(keeper);
+                kept.map_or(Ok(()), |(kept, keeper)| keeper(0, *kept, &Default::default()))
+                    .map(|()| examined)
+            },
+        );
         self.lone_report(Input::Envelope, examined)
     }
 

@@ -9,7 +9,7 @@ use crate::FindingClass::{self, Chain, Content, Reorder, Truncation};
 use crate::examine::{ChainCache, Examined, Examiner, Keyring, KnownKey};
 use crate::pipeline::{self, Item};
 use crate::tally::Tally;
-use crate::{Input, KeyTrust, Report, Unchecked, Verifier};
+use crate::{Input, Keeper, KeyTrust, Report, Unchecked, Verifier};
 
 /// A line after the checks that need no other line.
 enum CheckedLine<'a> {
@@ -18,7 +18,11 @@ enum CheckedLine<'a> {
 }
 
 impl Verifier {
-    pub(super) fn check_export(&self, file: impl BufRead) -> Report {
+    pub(super) fn check_export(
+        &self,
+        file: impl BufRead,
+        keeper: Option<&mut Keeper<'_>>,
+    ) -> Report {
         let mut tally = Tally::new(Input::Export, &self.policy);
         let read =
             Reader::open(file).map_err(|error| error.to_string()).and_then(|(header, lines)| {
@@ -28,7 +32,7 @@ impl Verifier {
                         let _ = std::thread::Builder::new()
                             .spawn_scoped(scope, || self.checker.warm_up());
                     }
-                    self.read_export(&header, lines, &mut tally)
+                    self.read_export(&header, lines, keeper, &mut tally)
                 })
             });
         tally.finish(read)
@@ -38,6 +42,7 @@ impl Verifier {
         &self,
         header: &Header,
         mut lines: Reader<impl BufRead>,
+        mut keeper: Option<&mut Keeper<'_>>,
         tally: &mut Tally<'_>,
     ) -> Result<(), String> {
         tally.set_origin(&header.origin);
@@ -46,7 +51,10 @@ impl Verifier {
         let chains = ChainCache::for_one_input(spare as u64);
         let mut keys = Keyring::new(&self.trust, Some(&header.keys), Some(&header.origin));
         keys.is_complete = true;
-        let examiner = self.examiner(keys, Some(&header.tokens), &chains);
+        let examiner = Examiner {
+            keeps: keeper.is_some(),
+            ..self.examiner(keys, Some(&header.tokens), &chains)
+        };
 
         let mut sequence = Sequence::new(&header.origin);
         let mut head = None;
@@ -58,7 +66,10 @@ impl Verifier {
                     _ if head.is_some() => return Err(format!("line {number} follows the head")),
                     Err(reason) => return Err(format!("line {number} cannot be read: {reason}")),
                     Ok(CheckedLine::Head(found)) => head = Some(found),
-                    Ok(CheckedLine::Leaf { index, hash, examined }) => {
+                    Ok(CheckedLine::Leaf { index, hash, mut examined }) => {
+                        if let Some((kept, keeper)) = examined.kept.take().zip(keeper.as_mut()) {
+                            keeper(index, *kept, &header.tokens)?;
+                        }
                         sequence.push(index, &hash.unwrap_or(Digest::ZERO), tally);
                         tally.add_receipt(index, examined);
                     }

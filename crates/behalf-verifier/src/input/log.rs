@@ -62,7 +62,7 @@ impl Verifier {
         );
         let signed = signed_leaves(log, checkpoint);
 
-        let (mut entries, mut computed) = (log.entries(checkpoint.size), Vec::new());
+        let (mut entries, mut computed) = (log.entries(0, checkpoint.size), Vec::new());
         pipeline::run(
             |out| entries.read_entry(out).map_err(|error| error.to_string()),
             |entries| check_entries(&examiner, entries, signed.as_deref()),

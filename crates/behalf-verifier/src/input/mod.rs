@@ -15,7 +15,7 @@ pub use envelope::{Checked, Rejected};
 pub use proof::ProofFile;
 
 use crate::examine::{ChainCache, Examiner, Keyring, Sources};
-use crate::{Input, Report, Verifier};
+use crate::{Input, Keeper, Report, Verifier};
 
 /// The most bytes in an envelope, not counting white space around it.
 const MAX_ENVELOPE_BYTES: usize = behalf_log::export::MAX_LINE_BYTES;
@@ -26,15 +26,26 @@ impl Verifier {
     /// Verifies a file of any kind: an export, an envelope of either form, a proof or a
     /// disclosure. It may have a byte-order mark, and with one may be UTF-16.
     pub fn verify(&self, file: impl Read) -> Report {
-        self.verify_file(file, None)
+        self.verify_file(file, None, None)
     }
 
     /// Verifies an export, streaming it through every core. Anything else is unverifiable.
     pub fn verify_export(&self, file: impl Read) -> Report {
-        self.verify_file(file, Some(Input::Export))
+        self.verify_file(file, Some(Input::Export), None)
     }
 
-    fn verify_file(&self, file: impl Read, expected: Option<Input>) -> Report {
+    /// Verifies an export or an envelope, and hands each [`Authentic`](crate::Authentic) envelope
+    /// to `keeper`, in order, before the verdict on the whole is known.
+    pub fn verify_keeping(&self, file: impl Read, keeper: &mut Keeper<'_>) -> Report {
+        self.verify_file(file, None, Some(keeper))
+    }
+
+    fn verify_file(
+        &self,
+        file: impl Read,
+        expected: Option<Input>,
+        keeper: Option<&mut Keeper<'_>>,
+    ) -> Report {
         let (mut text, mut start) = (behalf_json::as_utf8(file), Vec::new());
         let mut read_up_to = |length: usize, start: &mut Vec<u8>| {
             let wanted = length.saturating_sub(start.len()) as u64;
@@ -61,15 +72,21 @@ impl Verifier {
             Ok(input)
         };
         match identify() {
-            Ok(Input::Export) => {
-                self.check_export(BufReader::with_capacity(1 << 17, start.as_slice().chain(text)))
-            }
+            Ok(Input::Export) => self.check_export(
+                BufReader::with_capacity(1 << 17, start.as_slice().chain(text)),
+                keeper,
+            ),
             Ok(input) if start.len() > MAX_EXTRACT_BYTES && input != Input::Envelope => {
                 Report::unreadable(format!("the {input} passes the limit of 16 MiB"))
             }
+            Ok(input @ (Input::Proof | Input::Disclosure)) if keeper.is_some() => {
+                Report::unreadable(format!(
+                    "expected an export or an envelope, but this is a {input}"
+                ))
+            }
             Ok(Input::Proof) => self.check_proof(&start),
             Ok(Input::Disclosure) => self.check_disclosure(&start),
-            Ok(_) => self.check_envelope(&start),
+            Ok(_) => self.check_envelope(&start, keeper),
             Err(reason) => Report::unreadable(reason),
         }
     }
@@ -86,6 +103,7 @@ impl Verifier {
             keys,
             sources: Sources::new(tokens, [self.blobs.as_deref(), None]),
             chains,
+            keeps: false,
         }
     }
 }
