@@ -26,6 +26,8 @@ enum Task {
     Interop(Forwarded),
     /// Time `behalf verify` beside behalf-verify, and measure its memory.
     Bench(Forwarded),
+    /// Kill recording processes 1,000 times, and check that no call is lost.
+    Crash,
 }
 
 #[derive(clap::Args)]
@@ -41,16 +43,25 @@ fn main() -> anyhow::Result<ExitCode> {
         Task::Vectors(rest) => forward("vectors", "dev", rest),
         Task::Interop(rest) => forward("interop", "dev", rest),
         Task::Bench(rest) => forward("bench", "release", rest),
+        Task::Crash => {
+            let test = "test --package behalf-capture --test processes -- --nocapture sigkill";
+            run(Command::new(env!("CARGO")).args(test.split(' ')).env("KILLS", "1000"))
+        }
     }
 }
 
 fn forward(task: &str, profile: &str, rest: Forwarded) -> anyhow::Result<ExitCode> {
-    let status = Command::new(env!("CARGO"))
-        .args(["run", "--quiet", "--package", "xtask-evidence", "--profile", profile, "--", task])
-        .args(rest.arguments)
-        .current_dir(root())
-        .status()?;
-    Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let arguments =
+        ["run", "--quiet", "--package", "xtask-evidence", "--profile", profile, "--", task];
+    run(Command::new(env!("CARGO")).args(arguments).args(rest.arguments))
+}
+
+fn run(command: &mut Command) -> anyhow::Result<ExitCode> {
+    Ok(if command.current_dir(root()).status()?.success() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 /// The workspace's top directory.

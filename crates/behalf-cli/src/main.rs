@@ -1,24 +1,68 @@
 //! The `behalf` command: arguments and terminal output around the library crates.
 
+mod export;
+mod home;
+mod ingest;
 mod progress;
+mod record;
 mod render;
 mod terminal;
 mod trust;
+mod trust_flags;
 mod verify;
 
+use std::error::Error;
+use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
 
+type Failure = Box<dyn Error>;
+
 /// Signed, tamper-evident receipts for what AI agents do, checkable offline.
+///
+/// Receipts are kept in the home: $BEHALF_HOME, or behalf in your data folder.
 #[derive(Parser)]
 #[command(name = "behalf", version)]
 enum Command {
+    /// Make the home, if there is none, and say where it is
+    #[command(after_help = "Example:\n  BEHALF_HOME=./receipts behalf init")]
+    Init,
+    Record(record::Record),
     Verify(verify::Verify),
+    Export(export::Export),
+    Prove(export::Prove),
+    Ingest(ingest::Ingest),
+    #[command(subcommand)]
+    Trust(trust::Trust),
+    #[command(subcommand)]
+    Keys(home::Keys),
 }
 
 fn main() -> ExitCode {
-    match Command::parse() {
-        Command::Verify(command) => command.run(),
-    }
+    let done = |result: Result<(), Failure>| result.map(|()| ExitCode::SUCCESS);
+    let result = match Command::parse() {
+        Command::Init => done(home::init()),
+        Command::Record(command) => done(command.run()),
+        Command::Verify(command) => Ok(command.run()),
+        Command::Export(command) => done(command.run()),
+        Command::Prove(command) => done(command.run()),
+        Command::Ingest(command) => command.run(),
+        Command::Trust(command) => done(command.run()),
+        Command::Keys(command) => done(command.run()),
+    };
+    result.unwrap_or_else(|error| {
+        if is_closed_pipe(&*error) {
+            return ExitCode::SUCCESS;
+        }
+        terminal::warn(error);
+        ExitCode::from(2)
+    })
+}
+
+fn is_closed_pipe(error: &(dyn Error + 'static)) -> bool {
+    let mut causes = std::iter::successors(Some(error), |error| (*error).source());
+    causes.any(|cause| {
+        cause.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe)
+    })
 }

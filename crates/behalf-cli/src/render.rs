@@ -90,7 +90,7 @@ fn headline(report: &Report) -> String {
     }
 }
 
-fn listing<Class: Copy + Ord + Display>(listing: &Listing<Class>) -> Vec<String> {
+pub(crate) fn listing<Class: Copy + Ord + Display>(listing: &Listing<Class>) -> Vec<String> {
     let each = (SHOWN / listing.counts().count().max(1)).max(1);
     let mut lines = Vec::new();
     for (class, count) in listing.counts() {

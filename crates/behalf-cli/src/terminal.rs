@@ -1,5 +1,7 @@
 //! Keeps text from evidence from acting on a terminal.
 
+use std::io::Write;
+
 use serde::Serialize;
 
 /// Whether a character shows as itself: not a control, a direction override or anything invisible.
@@ -34,4 +36,14 @@ pub(crate) fn json(value: &impl Serialize) -> serde_json::Result<String> {
         }
     }
     Ok(line + "\n")
+}
+
+/// Says something on standard error. If that is closed, there is nobody to tell.
+pub(crate) fn warn(message: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "behalf: {}", inert(&message.to_string()));
+}
+
+/// Writes the command's result on standard output.
+pub(crate) fn print(text: &str) -> std::io::Result<()> {
+    std::io::stdout().write_all(text.as_bytes())
 }

@@ -5,8 +5,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use behalf_capture::Home;
 use behalf_verifier::{BlobDir, Trust, Verifier};
-use etcetera::BaseStrategy;
 
 /// The most bytes in a trust, key or checkpoint file.
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -60,11 +60,12 @@ impl TrustFlags {
     /// The home's trust file, if no flag pins a key and there is one.
     pub(crate) fn home_trust(&self) -> Option<PathBuf> {
         let pinned = self.trust.is_some() || !self.keys.is_empty() || !self.vkey.is_empty();
-        let home = match std::env::var_os("BEHALF_HOME").filter(|home| !home.is_empty()) {
-            Some(home) => home.into(),
-            None => etcetera::choose_base_strategy().ok()?.data_dir().join("behalf"),
-        };
-        Some(home.join("trust.json")).filter(|file| !pinned && file.try_exists().unwrap_or(true))
+        Some(Home::trust_file(&Home::default_path().ok()?))
+            .filter(|file| !pinned && file.try_exists().unwrap_or(true))
+    }
+
+    pub(crate) fn names_blobs(&self) -> bool {
+        self.blobs.is_some()
     }
 }
 

@@ -6,23 +6,23 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use behalf_verifier::{NoteClass, Policy, Report, Status, Verdict};
+use behalf_verifier::{NoteClass, Policy, Report, Status, Verdict, Verifier};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::progress::Bar;
-use crate::trust::{TrustFlags, load, refusal};
-use crate::{render, terminal};
+use crate::trust_flags::{TrustFlags, load, refusal};
+use crate::{Failure, render, terminal};
 
 /// Check an export, an envelope, a log directory, a proof or a disclosure, offline
 #[derive(clap::Args)]
 #[command(
-    override_usage = "behalf verify [OPTIONS] <PATH>\n       behalf verify [OPTIONS] log <DIR>",
+    override_usage = "behalf verify [OPTIONS] [PATH]\n       behalf verify [OPTIONS] log <DIR>",
     after_help = "Exit status: 0 intact, 1 failed, 2 unverifiable.\n\n\
                   Example:\n  behalf verify export.jsonl --trust trust.json --blobs blobs --require verified"
 )]
 pub(crate) struct Verify {
-    /// The evidence: a file, a log's folder, or - for standard input
-    path: PathBuf,
+    /// The evidence: a file, a log's folder, or - for standard input [default: the home's log]
+    path: Option<PathBuf>,
 
     #[arg(hide = true)]
     dir: Option<PathBuf>,
@@ -61,7 +61,7 @@ impl Verify {
         let report = self.check().unwrap_or_else(Report::unreadable);
         match self.print(&report) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                let _ = writeln!(io::stderr(), "behalf: cannot write the report: {error}");
+                terminal::warn(format_args!("cannot write the report: {error}"));
                 ExitCode::from(2)
             }
             _ => ExitCode::from(match report.verdict() {
@@ -73,17 +73,18 @@ impl Verify {
     }
 
     fn check(&self) -> Result<Report, String> {
-        let path = match &self.dir {
-            Some(dir) if self.path == Path::new("log") => dir,
-            Some(_) => return Err("give one path, or the word log and a folder".into()),
-            None => &self.path,
-        };
         let policy = self
             .require
             .into_iter()
             .fold(Policy::default(), Policy::require)
             .deny(self.deny.clone());
         let verifier = self.trust.verifier()?.with_policy(policy);
+        let path = match (&self.path, &self.dir) {
+            (None, _) => return self.check_home(verifier).map_err(|error| error.to_string()),
+            (Some(word), Some(dir)) if word == Path::new("log") => dir,
+            (Some(_), Some(_)) => return Err("give one path, or the word log and a folder".into()),
+            (Some(path), None) => path,
+        };
         let cannot_open = |error| refusal("the evidence", path, error);
         let found =
             (path != Path::new("-")).then(|| path.metadata()).transpose().map_err(cannot_open)?;
@@ -91,11 +92,7 @@ impl Verify {
         let verifier = verifier.with_progress(bar.updater());
 
         if found.as_ref().is_some_and(|found| found.is_dir()) {
-            let known = self
-                .latest_known
-                .as_ref()
-                .map(|file| load("--latest-known", file, Ok::<_, Infallible>));
-            return Ok(verifier.verify_log(path, known.transpose()?.as_deref()));
+            return Ok(verifier.verify_log(path, self.latest_known()?.as_deref()));
         }
         match found {
             _ if self.dir.is_some() => Err(refusal("the log", path, "it is not a folder")),
@@ -105,6 +102,27 @@ impl Verify {
             Some(_) => Ok(verifier.verify(File::open(path).map_err(cannot_open)?)),
             None => Ok(verifier.verify(io::stdin().lock())),
         }
+    }
+
+    fn check_home(&self, verifier: Verifier) -> Result<Report, Failure> {
+        let (home, bar) = (crate::home::existing()?, Bar::new(None));
+        let verifier = if self.trust.names_blobs() {
+            verifier
+        } else {
+            verifier.with_blobs(home.blobs().clone())
+        };
+        // A log that cannot be added to is verified all the same: the report says what is wrong.
+        if let Err(error) = home.flush() {
+            terminal::warn(format_args!("receipts may be waiting in the spool: {error}"));
+        }
+        Ok(home.verify(&verifier.with_progress(bar.updater()), self.latest_known()?.as_deref())?)
+    }
+
+    fn latest_known(&self) -> Result<Option<Vec<u8>>, String> {
+        self.latest_known
+            .as_ref()
+            .map(|file| load("--latest-known", file, Ok::<_, Infallible>))
+            .transpose()
     }
 
     fn print(&self, report: &Report) -> io::Result<()> {

@@ -2,6 +2,7 @@
 
 mod cases;
 mod measure;
+mod recording;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -18,7 +19,8 @@ const FOLDER: &str = "target/bench";
 
 #[derive(clap::Args)]
 pub(crate) struct Bench {
-    /// Run only the cases with these names. `million` runs only when named, and needs 12 GB of disk.
+    /// Run only the cases with these names. `million` and `scale-to-a-million` run only when named,
+    /// and need 12 GB of disk.
     cases: Vec<String>,
 
     /// How many times to run each program on a large corpus.
@@ -38,21 +40,42 @@ struct Programs {
 
 impl Bench {
     pub(crate) fn run(&self) -> Result<()> {
-        let named = |case: &Case| {
-            self.cases
-                .iter()
-                .any(|name| case.name.split('/').next() == Some(name) || case.name == name)
+        let named = |name: &str| {
+            self.cases.iter().any(|asked| name.split('/').next() == Some(asked) || name == asked)
         };
-        let chosen: Vec<_> = CASES
-            .iter()
-            .filter(|case| named(case) || (self.cases.is_empty() && case.with_peer))
-            .collect();
-        let names = || CASES.iter().map(|case| case.name).collect::<Vec<_>>().join(", ");
-        ensure!(!chosen.is_empty(), "no such case; there are: {}", names());
+        let wanted =
+            |name: &str| named(name) || (self.cases.is_empty() && !name.contains("million"));
+        let chosen: Vec<_> = CASES.iter().filter(|case| wanted(case.name)).collect();
+        let names = || {
+            CASES
+                .iter()
+                .map(|case| case.name)
+                .chain(recording::CASES.map(|case| case.0))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let recording: Vec<_> =
+            recording::CASES.into_iter().filter(|(name, _)| wanted(name)).collect();
+        ensure!(
+            !chosen.is_empty() || !recording.is_empty(),
+            "no such case; there are: {}",
+            names()
+        );
         if self.write_only {
             return chosen.into_iter().try_for_each(write_corpus);
         }
+        if !chosen.is_empty() {
+            self.verification(chosen)?;
+        }
+        recording.into_iter().try_for_each(|(name, run)| {
+            println!("\n{name}");
+            fs::create_dir_all(FOLDER)?;
+            // Not the system's temporary folder, which may be in memory.
+            run(tempfile::tempdir_in(FOLDER)?.path())
+        })
+    }
 
+    fn verification(&self, chosen: Vec<&Case>) -> Result<()> {
         let programs =
             Programs { ours: build(None)?, no_rustflags: build(Some(""))?, peer: tools::peer()? };
         // In another process, since a child's peak memory starts from its parent's.

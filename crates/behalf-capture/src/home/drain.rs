@@ -1,0 +1,178 @@
+//! From the spool to the log. The transaction that remembers a new tree also removes its entries
+//! from the spool, so each receipt is in exactly one of the two, whenever a crash comes.
+
+use std::collections::HashMap;
+
+use behalf_dsse::Envelope;
+use behalf_json::Document;
+use behalf_log::tlog::{Appender, OpenLog, TILE_WIDTH};
+use behalf_receipt::Digest;
+
+use super::error::Error;
+use super::spool::{DEDUPLICATION_WINDOW, Spool};
+use super::{Home, LOG};
+use crate::Entry;
+
+/// What became of an entry that was offered to the log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Placed {
+    Added(u64),
+    /// The same bytes are at this index.
+    Resent(u64),
+    /// Other bytes under the same id are at this index.
+    Conflict(u64),
+}
+
+/// What to do with an entry whose id the log has with other bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum OnConflict {
+    Refuse,
+    /// For the home's own receipts, which someone else's use of an id must not suppress.
+    Append,
+}
+
+impl Home {
+    /// Seals what dead processes left unfinished, and moves every sealed receipt into the log.
+    pub fn flush(&self) -> Result<(), Error> {
+        // Receipts that are sealed go to the log even if some orphan cannot be.
+        let recovered = self.recover();
+        while self.drain_batch()? {}
+        self.sweep_files();
+        recovered.and_then(|()| self.delete_spent_keys())
+    }
+
+    /// Says whether more was waiting than one batch holds.
+    fn drain_batch(&self) -> Result<bool, Error> {
+        let _lock = self.lock(LOG)?;
+        self.with_appender(|appender| {
+            let log = self.open_log(appender)?;
+            let (waiting, last_entry, last_blob) = self.database.transact(|spool| {
+                Ok((spool.entries()?, spool.last_entry()?, spool.last_blob()?))
+            })?;
+            self.drain_blobs(last_blob)?;
+            let (rows, entries): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
+            let Some(&last) = rows.last() else { return Ok(false) };
+            self.append(log, &entries, OnConflict::Append, |spool| {
+                spool.remove_entries_up_to(last)
+            })?;
+            Ok(last < last_entry)
+        })
+    }
+
+    /// Blobs go first, so that the log never names one that the store is yet to get.
+    fn drain_blobs(&self, last: i64) -> Result<(), Error> {
+        loop {
+            let (rows, blobs): (Vec<_>, Vec<_>) =
+                self.database.transact(|spool| spool.blobs_up_to(last))?.into_iter().unzip();
+            let Some(&reached) = rows.last() else { return Ok(()) };
+            self.store_blobs(blobs)?;
+            self.database.transact(|spool| spool.remove_blobs_up_to(reached))?;
+            if reached == last {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Opens the log, whose lock the caller holds, and finishes whatever a crash interrupted.
+    pub(super) fn open_log<'a>(&self, appender: Appender<'a>) -> Result<OpenLog<'a>, Error> {
+        let remembered = self.database.transact(|spool| spool.tree(self.vkey.name()))?;
+        let log = appender.open(remembered.as_ref())?;
+        if remembered.as_ref() != Some(log.tree()) {
+            // The spool was lost, or restored from before the log. Its counters may have been used.
+            self.rotate_keys()?;
+            self.relearn_recent(&log)?;
+        }
+        Ok(log.publish()?)
+    }
+
+    /// Does what [`open_log`](Self::open_log) does, if the log has run ahead of the spool.
+    pub(super) fn catch_up(&self) -> Result<(), Error> {
+        let published = self.log.checkpoint().ok().flatten();
+        let published = published.and_then(|note| {
+            Some(behalf_log::tlog::SignedNote::parse(&note).ok()?.verify([&self.vkey]).ok()?.0.size)
+        });
+        let remembered =
+            self.database.transact(|spool| spool.tree(self.vkey.name()))?.map(|tree| tree.size);
+        if remembered.is_none() || published > remembered {
+            let _lock = self.lock(LOG)?;
+            self.with_appender(|appender| self.open_log(appender).map(drop))?;
+        }
+        Ok(())
+    }
+
+    fn relearn_recent(&self, log: &OpenLog<'_>) -> Result<(), Error> {
+        let size = log.tree().size;
+        let (mut entries, mut entry) = (
+            self.log.entries(size.saturating_sub(DEDUPLICATION_WINDOW) / TILE_WIDTH, size),
+            Vec::new(),
+        );
+        self.database.transact(|spool| {
+            while let Some(index) = entries.read_entry(&mut entry)? {
+                if let Some((id, digest)) = identify(&entry) {
+                    spool.note_logged(index, &id, &digest)?;
+                }
+                entry.clear();
+            }
+            spool.remember_tree(log.tree())
+        })
+    }
+
+    /// Appends the entries that the log lacks. `also` joins the transaction that commits them.
+    pub(super) fn append(
+        &self,
+        log: OpenLog<'_>,
+        entries: &[Entry],
+        on_conflict: OnConflict,
+        also: impl FnOnce(Spool<'_>) -> Result<(), Error>,
+    ) -> Result<Vec<Placed>, Error> {
+        let logged = self.database.transact(|spool| {
+            entries.iter().map(|entry| spool.logged(&entry.id)).collect::<Result<Vec<_>, _>>()
+        })?;
+        let (mut new, mut in_batch) = (Vec::new(), HashMap::new());
+        let mut place = |entry: &'_ Entry, logged: Option<(u64, Digest)>| match logged
+            .or_else(|| in_batch.get(&entry.id).copied())
+        {
+            Some((index, digest)) if digest == entry.digest => Placed::Resent(index),
+            Some((index, _)) if on_conflict == OnConflict::Refuse => Placed::Conflict(index),
+            _ => {
+                let index = log.tree().size + new.len() as u64;
+                in_batch.insert(entry.id.clone(), (index, entry.digest));
+                new.push(index);
+                Placed::Added(index)
+            }
+        };
+        let placed: Vec<_> =
+            entries.iter().zip(logged).map(|(entry, logged)| place(entry, logged)).collect();
+        let added = || {
+            entries
+                .iter()
+                .zip(&placed)
+                .filter(|(_, placed)| matches!(placed, Placed::Added(_)))
+                .map(|(entry, _)| entry)
+        };
+        log.append(&Vec::from_iter(added().map(|entry| &entry.stored)), |tree| {
+            self.database.transact(|spool| {
+                added().zip(&new).try_for_each(|(entry, index)| {
+                    spool.note_logged(*index, &entry.id, &entry.digest)
+                })?;
+                spool.remember_tree(tree).and_then(|()| also(spool))
+            })
+        })?;
+        Ok(placed)
+    }
+}
+
+/// What an entry is deduplicated on: its `receipt_id`, or for want of one its digest.
+pub(super) fn key_of(id: Option<&str>, digest: &Digest) -> String {
+    id.filter(|id| id.len() <= 64).map_or_else(|| digest.reference(), String::from)
+}
+
+pub(super) fn identify(entry: &[u8]) -> Option<(String, Digest)> {
+    let document = Document::from_slice(entry).ok()?;
+    let envelope = Envelope::read_stored(document.root()).ok()?;
+    let (id, digest) = (
+        envelope.unverified_json()?.get("receipt_id").and_then(|id| id.as_str()),
+        envelope.pae().digest(),
+    );
+    Some((key_of(id.as_deref(), &digest), digest))
+}

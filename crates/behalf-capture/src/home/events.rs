@@ -1,0 +1,143 @@
+//! The receipts that the home writes of its own accord: orphans, loss markers, policy changes and
+//! refusals.
+
+use behalf_payload::slot;
+use behalf_receipt::*;
+
+use super::error::Error;
+use super::spool::{Intents, Loss, Spool};
+use super::{Home, now, random, seconds};
+use crate::{Policy, entry, seal};
+
+/// The `run_id` of the receipts that belong to no call.
+const HOUSEKEEPING_RUN: &str = "behalf.home";
+/// How long a detached intent waits for its end.
+const DETACHED_SECONDS: i64 = 24 * 3600;
+
+impl Home {
+    fn spool_receipt(&self, spool: Spool<'_>, receipt: &Receipt) -> Result<(), Error> {
+        let sealed = seal(receipt, &*self.private_key(receipt.emitter.jkt)?)?;
+        spool.add_blobs(&self.stage(sealed.blobs.iter().map(AsRef::as_ref))?)?;
+        spool.add_entry(&sealed.value)
+    }
+
+    /// Spools a receipt about the home itself, with these blobs in slots.
+    fn spool_event(
+        &self,
+        spool: Spool<'_>,
+        event: Event<'_>,
+        policy: &Policy,
+    ) -> Result<ReceiptId, Error> {
+        let (Event { kind, emitter, outcome, blob }, at) = (event, now()?);
+        let (id, name) = (ReceiptId::new(&at, random()?), format!("behalf.{kind}"));
+        let builder = Receipt::builder(kind, id, at, emitter, Operation::new(&name, outcome))
+            .run(HOUSEKEEPING_RUN, RunIdProvenance::Caller)
+            .risk(policy.class(&name), policy.digest());
+        let builder = blob.into_iter().fold(builder, |builder, (role, blob)| {
+            builder.slot(slot(role, "application/json", blob))
+        });
+        spool.add_blobs(
+            &self.stage(blob.map(|(_, blob)| blob).into_iter().chain([policy.as_bytes()]))?,
+        )?;
+        self.spool_receipt(spool, &builder.build()?).map(|()| id)
+    }
+
+    /// Records a `policy_change` unless `policy` is the one that the surface last used, which at
+    /// first is the default. Gives the change that brought it in.
+    pub(super) fn adopt_policy(
+        &self,
+        surface: Surface,
+        policy: &Policy,
+    ) -> Result<Option<ReceiptId>, Error> {
+        self.database.transact(|spool| {
+            let last = spool.policy(surface)?;
+            let previous = last.map_or_else(|| Policy::default().digest(), |(digest, _)| digest);
+            if previous == policy.digest() {
+                return Ok(last.map(|(_, change)| change));
+            }
+            let outcome = Outcome::ok().with("previous_policy_digest", serde_json::json!(previous));
+            let event = Event {
+                kind: Kind::PolicyChange,
+                emitter: spool.take_counter(surface)?,
+                outcome,
+                blob: Some(("policy", policy.as_bytes())),
+            };
+            let change = self.spool_event(spool, event, policy)?;
+            spool.set_policy(surface, policy.digest(), change).map(|()| Some(change))
+        })
+    }
+
+    /// Keeps an envelope that is too large for the log as a blob, with a `refusal` for it.
+    pub(super) fn refuse_oversized(&self, envelope: &[u8]) -> Result<ReceiptId, Error> {
+        self.database.transact(|spool| {
+            let (emitter, outcome) =
+                (spool.take_counter(Surface::Cli)?, entry::too_large(envelope.len()));
+            self.spool_event(
+                spool,
+                Event { kind: Kind::Refusal, emitter, outcome, blob: Some(("envelope", envelope)) },
+                &Policy::default(),
+            )
+        })
+    }
+
+    /// Turns intents into `orphan_intent` receipts, and gives their number.
+    pub(super) fn orphan(&self, which: Intents<'_>, why: &str) -> Result<usize, Error> {
+        let mut total = 0;
+        while let count @ 1.. = self.database.transact(|spool| {
+            let intents = spool.intents(which)?;
+            for (intent, position) in &intents {
+                spool.remove_intent(intent.id())?;
+                self.spool_receipt(spool, &intent.orphan(position.clone(), why))?;
+            }
+            Ok(intents.len())
+        })? {
+            total += count;
+        }
+        Ok(total)
+    }
+
+    /// Gives a receipt to every call that will get none otherwise.
+    pub(super) fn recover(&self) -> Result<(), Error> {
+        for owner in self.database.transact(|spool| spool.owners())? {
+            if self.is_dead(&owner)? {
+                self.orphan(
+                    Intents::OwnedBy(&owner),
+                    "the recording process ended before the call did",
+                )?;
+            }
+        }
+        self.orphan(
+            Intents::DetachedBefore(seconds(&now()?) - DETACHED_SECONDS),
+            "no result came within a day",
+        )?;
+        self.database.transact(|spool| {
+            for Loss { emitter, counters: [first, last], digests: [first_digest, last_digest] } in
+                spool.take_losses()?
+            {
+                let outcome =
+                    Outcome::error("the spool was full, and these calls were not recorded")
+                        .with("count", serde_json::json!(last - first + 1))
+                        .with("first_counter", serde_json::json!(first))
+                        .with("last_counter", serde_json::json!(last))
+                        .with("first_digest", serde_json::json!(first_digest))
+                        .with("last_digest", serde_json::json!(last_digest));
+                let event = Event {
+                    kind: Kind::LossMarker,
+                    emitter: spool.take_counter_of(emitter)?,
+                    outcome,
+                    blob: None,
+                };
+                self.spool_event(spool, event, &Policy::default())?;
+            }
+            Ok(())
+        })
+    }
+}
+
+struct Event<'a> {
+    kind: Kind,
+    emitter: Emitter,
+    outcome: Outcome,
+    /// A role and a blob.
+    blob: Option<(&'a str, &'a [u8])>,
+}

@@ -1,0 +1,177 @@
+//! Writing receipts out of the log, for someone else to verify.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+
+use behalf_chain::{Chain, MAX_TOKEN_BYTES};
+use behalf_dsse::{Envelope, PublicKey};
+use behalf_json::{Document, Node};
+use behalf_log::export::{Header, Writer};
+use behalf_log::tlog::{AppendError, Checkpoint};
+use behalf_log::{CarriedKeys, Tokens};
+use behalf_merkle::{TreeHasher, leaf_hash};
+use behalf_payload::{Fetched, fetch};
+use behalf_receipt::{Digest, PAYLOAD_TYPE, Timestamp};
+
+use super::error::{At, Error};
+use super::{Home, LOG};
+
+/// Which receipts to export. By default, all.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Only those of these runs, if any are given.
+    pub runs: BTreeSet<String>,
+    /// Only those captured at this time or later.
+    pub since: Option<Timestamp>,
+}
+
+/// What an export holds, and which blobs could go with it. No blob is in the export itself.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Exported {
+    /// How many receipts it has.
+    pub receipts: u64,
+    /// The ID tokens and login statements behind its chains. They name people.
+    pub identity: BTreeSet<Digest>,
+    /// The blobs in its receipts' slots.
+    pub payloads: BTreeSet<Digest>,
+}
+
+/// Read from the JSON and not the model, so that receipts of an unknown version go along too.
+#[derive(Default)]
+pub(super) struct References {
+    tokens: BTreeSet<Digest>,
+    pub(super) keys: Vec<PublicKey>,
+    blobs: Exported,
+}
+
+impl Selection {
+    fn includes(&self, receipt: Node<'_>) -> bool {
+        let text = |name| receipt.get(name)?.as_str();
+        let time = || Some(text("captured_at")?.parse::<Timestamp>().ok()?.unix_nanos());
+        (self.runs.is_empty() || text("run_id").is_some_and(|run| self.runs.contains(&*run)))
+            && self.since.as_ref().is_none_or(|since| time() >= Some(since.unix_nanos()))
+    }
+}
+
+impl References {
+    pub(super) fn add(&mut self, receipt: Node<'_>, signer: &PublicKey) {
+        fn digest(mut node: Node<'_>, path: &[&str]) -> Option<Digest> {
+            node = path.iter().try_fold(node, |node, name| node.get(name))?;
+            node.as_str().and_then(|text| Digest::from_reference(&text).or(text.parse().ok()))
+        }
+        for hop in receipt
+            .get("authority")
+            .and_then(|it| it.get("chain"))
+            .into_iter()
+            .flat_map(Node::items)
+        {
+            self.tokens.extend(digest(hop, &["verification", "evidence_ref"]));
+            if let Some(id_token) = digest(hop, &["root_principal_binding", "id_token_ref"]) {
+                self.blobs.identity.insert(id_token);
+            }
+            // Where a root's reference names a login statement, its token is the one its child names.
+            self.tokens.extend(digest(hop, &["par_hash"]));
+        }
+        let slots = receipt.get("payload").into_iter().flat_map(Node::items);
+        self.blobs.payloads.extend(slots.filter_map(|slot| digest(slot, &["digest"])));
+        self.blobs.receipts += 1;
+        if !self.keys.contains(signer) {
+            self.keys.push(signer.clone());
+        }
+    }
+}
+
+impl Home {
+    /// Writes an export with the hop tokens of its receipts, and never a payload or an ID token.
+    pub fn export(&self, selection: &Selection, out: impl Write) -> Result<Exported, Error> {
+        let (tree, keys) = (self.signed_tree()?, self.log.carried_emitters()?);
+        let mut references = References::default();
+        self.each_entry(&tree, &keys, selection, |_, receipt, signer| {
+            references.add(receipt, signer);
+            Ok(())
+        })?;
+        let tokens = self.hop_tokens(&mut references);
+        let signers = references.keys.iter().chain([self.vkey.key()]).cloned();
+        let header = Header { tokens, ..Header::new(self.vkey.name(), signers) };
+
+        let mut writer = Writer::new(out, &header)?;
+        self.each_entry(&tree, &keys, selection, |envelope, _, signer| {
+            Ok(writer.push(&envelope.open(PAYLOAD_TYPE, signer).at(self.path.join(LOG))?)?)
+        })?;
+        self.with_appender(|appender| Ok(writer.finish(appender.signer).map(drop)?))?;
+        Ok(references.blobs)
+    }
+
+    /// Flushes, and gives the tree that the log then holds.
+    pub(super) fn signed_tree(&self) -> Result<Checkpoint, Error> {
+        self.flush()?;
+        let _lock = self.lock(LOG)?;
+        self.with_appender(|appender| Ok(self.open_log(appender)?.tree().clone()))
+    }
+
+    /// The referenced blobs that are hop tokens. A reference could name any blob, so each is read
+    /// as a token before it leaves the home.
+    pub(super) fn hop_tokens(&self, references: &mut References) -> Tokens {
+        let token = |digest: &Digest| {
+            let Fetched::Intact(Some(blob)) = fetch(&self.blobs, digest, MAX_TOKEN_BYTES as u64)
+            else {
+                return None;
+            };
+            let text = String::from_utf8(blob).ok()?;
+            if behalf_chain::is_login_statement(text.as_bytes()) {
+                references.blobs.identity.insert(*digest);
+            }
+            Chain::from_tokens([&*text], None).is_ok().then_some(text)
+        };
+        references.tokens.iter().filter_map(token).collect()
+    }
+
+    /// Shows each selected entry to `visit`, and fails at the end unless the entries give the
+    /// signed root: the log key must not vouch for a folder that someone has altered.
+    fn each_entry(
+        &self,
+        tree: &Checkpoint,
+        keys: &CarriedKeys,
+        selection: &Selection,
+        mut visit: impl FnMut(&Envelope<'_>, Node<'_>, &PublicKey) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let (mut entries, mut entry, mut root) =
+            (self.log.entries(0, tree.size), Vec::new(), TreeHasher::default());
+        while entries.read_entry(&mut entry)?.is_some() {
+            root.push(leaf_hash(&entry));
+            self.read_entry(&entry, keys, |envelope, receipt, signer| {
+                if selection.includes(receipt) { visit(envelope, receipt, signer) } else { Ok(()) }
+            })?;
+            entry.clear();
+        }
+        if root.finish() == tree.root {
+            Ok(())
+        } else {
+            Err(AppendError::Diverged(tree.size).into())
+        }
+    }
+
+    pub(super) fn read_entry(
+        &self,
+        entry: &[u8],
+        keys: &CarriedKeys,
+        visit: impl FnOnce(&Envelope<'_>, Node<'_>, &PublicKey) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let document = Document::from_slice(entry).ok();
+        let envelope =
+            document.as_ref().and_then(|document| Envelope::read_stored(document.root()).ok());
+        let parts = envelope.as_ref().and_then(|envelope| {
+            Some((
+                envelope,
+                envelope.unverified_json()?,
+                keys.get(&envelope.signatures().first()?.keyid.parse().ok()?)?,
+            ))
+        });
+        match parts {
+            Some((envelope, receipt, signer)) => visit(envelope, receipt, signer),
+            None => Err("an entry is damaged, or its key is not in keys/emitters.json")
+                .at(self.path.join(LOG)),
+        }
+    }
+}

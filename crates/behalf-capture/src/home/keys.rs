@@ -1,0 +1,166 @@
+//! The home's private keys, each in `keys/<thumbprint>.jwk`, and its trust file.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use behalf_dsse::{PrivateKey, PublicKey};
+use behalf_log::Storage;
+use behalf_log::tlog::{EMITTERS_FILE, VerifierKey};
+use behalf_receipt::{Digest, Surface, Thumbprint};
+use behalf_verifier::Trust;
+use serde::Serialize;
+use zeroize::{Zeroize, Zeroizing};
+
+use super::error::{At, Error};
+use super::{Home, KEYS, LOG, TRUST, random, read_if_present};
+
+pub(super) type KeyCache = Mutex<HashMap<Thumbprint, Arc<PrivateKey>>>;
+
+/// A key that signs, or once signed, one surface's receipts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct EmitterKey {
+    /// Its thumbprint.
+    pub thumbprint: Thumbprint,
+    /// Its surface.
+    pub surface: Surface,
+    /// How many counters it has given out.
+    pub receipts: u64,
+    /// Whether a newer key has taken over.
+    pub retired: bool,
+}
+
+fn file_of(key: Thumbprint) -> String {
+    format!("{KEYS}/{key}.jwk")
+}
+
+fn store(key: &PrivateKey, home: &Path, storage: &dyn Storage) -> Result<(), Error> {
+    let mut files =
+        [(file_of(key.public_key().thumbprint()), key.expose_jwk().as_bytes().to_vec())];
+    let written = storage.write(&files).at(home.join(KEYS));
+    files.iter_mut().for_each(|(_, secret)| secret.zeroize());
+    written
+}
+
+fn generate(home: &Path, storage: &dyn Storage) -> Result<PublicKey, Error> {
+    let key = PrivateKey::from_seed(&Zeroizing::new(random()?));
+    store(&key, home, storage).map(|()| key.public_key().clone())
+}
+
+/// A new key and origin; or the log's own, where making the home was cut short.
+pub(super) fn log_key_of_new_home(
+    home: &Path,
+    storage: &dyn Storage,
+) -> Result<VerifierKey, Error> {
+    if let Some(vkey) = behalf_log::tlog::LogDir::new(home.join(LOG)).carried_vkey()? {
+        return Ok(vkey);
+    }
+    let key = generate(home, storage)?;
+    // The origin is published, so it says nothing of the machine or its user.
+    VerifierKey::new(format!("behalf.invalid/{:.32}", Digest::of(key.as_bytes()).to_string()), key)
+        .at(home)
+}
+
+impl Home {
+    /// Every emitter key, those in use first.
+    pub fn emitter_keys(&self) -> Result<Vec<EmitterKey>, Error> {
+        self.database.transact(|spool| spool.emitters())
+    }
+
+    /// Gives each surface a new key, which recorders already open use from their next call. The
+    /// old public keys stay pinned; each private one is deleted once no unfinished call needs it.
+    pub fn rotate_keys(&self) -> Result<(), Error> {
+        let generate = |surface: &Surface| Ok((*surface, generate(&self.path, &*self.storage)?));
+        let keys = Surface::ALL.iter().map(generate).collect::<Result<Vec<_>, Error>>()?;
+        self.edit_trust(|trust| {
+            trust.pin_log(self.vkey.clone());
+            keys.iter().for_each(|(_, key)| trust.pin_emitter(key.clone()));
+        })?;
+        self.carry_keys(keys.iter().map(|(_, key)| key))?;
+        self.database.transact(|spool| {
+            keys.iter()
+                .try_for_each(|(surface, key)| spool.replace_emitter(*surface, key.thumbprint()))
+        })?;
+        self.delete_spent_keys()
+    }
+
+    /// Keeps an agent's private key, so that chains which end in it are recorded as verified.
+    pub fn hold_key(&self, key: &PrivateKey) -> Result<(), Error> {
+        store(key, &self.path, &*self.storage)
+    }
+
+    /// What the home believes.
+    pub fn trust(&self) -> Result<Trust, Error> {
+        let path = self.path.join(TRUST);
+        read_if_present(&path)?.map_or(Ok(Trust::nothing()), |file| Trust::from_json(file).at(path))
+    }
+
+    /// Changes the trust file. The home's own keys must stay pinned, or its log would not verify.
+    pub fn edit_trust<T>(&self, edit: impl FnOnce(&mut Trust) -> T) -> Result<T, Error> {
+        let _lock = self.lock(KEYS)?;
+        let (before, own) = (self.trust()?, self.emitter_keys()?);
+        let mut trust = before.clone();
+        let result = edit(&mut trust);
+        let pins = |trust: &Trust| {
+            let emitters = trust
+                .emitters()
+                .filter(|key| own.iter().any(|own| own.thumbprint == key.thumbprint()));
+            emitters.count() + usize::from(trust.logs().contains(&self.vkey))
+        };
+        if pins(&trust) < pins(&before) {
+            return Err(Error::Refused(
+                "that is one of this home's own keys, which its log needs".into(),
+            ));
+        }
+        self.write(TRUST, (trust.to_json().at(TRUST)? + "\n").into())?;
+        Ok(result)
+    }
+
+    /// Adds public keys to those that the log carries, so that it can be checked when published.
+    pub(super) fn carry_keys<'k>(
+        &self,
+        keys: impl Iterator<Item = &'k PublicKey>,
+    ) -> Result<(), Error> {
+        let _lock = self.lock(KEYS)?;
+        let before = self.log.carried_emitters()?;
+        let all: behalf_log::CarriedKeys = before.iter().cloned().chain(keys.cloned()).collect();
+        if all == before {
+            return Ok(());
+        }
+        self.write(
+            &format!("{LOG}/{EMITTERS_FILE}"),
+            format!("{}\n", serde_json::json!({"keys": all})).into(),
+        )
+    }
+
+    pub(super) fn delete_spent_keys(&self) -> Result<(), Error> {
+        let spent =
+            self.database.transact(|spool| spool.spent_emitters())?.into_iter().map(file_of);
+        spent
+            .filter(|file| self.path.join(file).exists())
+            .try_for_each(|file| self.storage.remove(&file).at(&file))
+    }
+
+    pub(super) fn private_key(&self, thumbprint: Thumbprint) -> Result<Arc<PrivateKey>, Error> {
+        self.held_key(thumbprint)?
+            .ok_or("this private key is missing")
+            .at(self.path.join(file_of(thumbprint)))
+    }
+
+    pub(super) fn held_key(
+        &self,
+        thumbprint: Thumbprint,
+    ) -> Result<Option<Arc<PrivateKey>>, Error> {
+        let mut keys = self.keys.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(key) = keys.get(&thumbprint) {
+            return Ok(Some(Arc::clone(key)));
+        }
+        let path = self.path.join(file_of(thumbprint));
+        let Some(file) = read_if_present(&path)?.map(Zeroizing::new) else { return Ok(None) };
+        let key = Some(PrivateKey::from_jwk(&file).at(&path)?)
+            .filter(|key| key.public_key().thumbprint() == thumbprint);
+        let key = Arc::new(key.ok_or("it holds another key than its name says").at(path)?);
+        Ok(Some(Arc::clone(keys.entry(thumbprint).or_insert(key))))
+    }
+}

@@ -1,0 +1,125 @@
+//! `behalf export` and `behalf prove`.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use behalf_capture::Selection;
+use behalf_verifier::receipt::Timestamp;
+
+use crate::trust_flags::refusal;
+use crate::{Failure, home, terminal};
+
+/// Write the home's receipts and their hop tokens as an export
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  behalf export --run ticket-7 -o ticket-7.jsonl")]
+pub(crate) struct Export {
+    /// Only this run; may be repeated
+    #[arg(long)]
+    run: Vec<String>,
+
+    /// Only receipts captured at or after this RFC 3339 time, or this date in UTC
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    since: Option<Timestamp>,
+
+    /// Write to this file [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Also write the ID tokens, which name people, to the folder FILE.blobs
+    #[arg(long, requires = "output")]
+    with_identity: bool,
+
+    /// Also write the payloads, which may name people, to the folder FILE.blobs
+    #[arg(long, requires = "output")]
+    with_payloads: bool,
+}
+
+fn time(text: &str) -> Result<Timestamp, &'static str> {
+    text.parse()
+        .or_else(|_| format!("{text}T00:00:00Z").parse())
+        .map_err(|_| "write it as 2026-09-21T14:00:00Z, or as 2026-09-21")
+}
+
+pub(crate) fn blobs_beside(export: &Path) -> PathBuf {
+    export.with_added_extension("blobs")
+}
+
+impl Export {
+    pub(crate) fn run(&self) -> Result<(), Failure> {
+        let home = home::existing()?;
+        let selection =
+            Selection { runs: self.run.iter().cloned().collect(), since: self.since.clone() };
+        let folder = self.output.as_deref().map(blobs_beside);
+        // Blobs from an earlier export would travel with this one, unasked.
+        if let Some(folder) = folder.as_ref().filter(|folder| folder.exists()) {
+            return Err(format!(
+                "{} is left from another export: remove it, or choose another name",
+                folder.display()
+            )
+            .into());
+        }
+        let exported = write_to(self.output.as_deref(), |out| Ok(home.export(&selection, out)?))?;
+        if exported.receipts == 0 {
+            terminal::warn("the export has no receipts");
+        }
+        let asked =
+            [(self.with_identity, &exported.identity), (self.with_payloads, &exported.payloads)];
+        if let Some(folder) = folder.filter(|_| self.with_identity || self.with_payloads) {
+            let count = home.copy_blobs_to(
+                &folder,
+                asked.iter().filter(|(asked, _)| *asked).flat_map(|(_, digests)| *digests),
+            )?;
+            terminal::warn(format_args!(
+                "{} has {count} blobs, and names people: share it with care",
+                folder.display()
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Write one receipt with its hop tokens and the proof that it is in the log
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  behalf prove 01K5Q8Z3V7W2X9Y4B6C0D1E2F3 -o proof.json")]
+pub(crate) struct Prove {
+    /// The receipt's id, or its index in the log
+    receipt: String,
+
+    /// Write to this file [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Prove {
+    pub(crate) fn run(&self) -> Result<(), Failure> {
+        let home = home::existing()?;
+        let proof = home.prove(self.receipt.parse().or_else(|_| home.find(&self.receipt))?)?;
+        write_to(self.output.as_deref(), |out| {
+            Ok(out.write_all(terminal::json(&proof)?.as_bytes())?)
+        })
+    }
+}
+
+/// Writes to standard output, or to a file that appears whole or not at all.
+fn write_to<T>(
+    path: Option<&Path>,
+    write: impl FnOnce(&mut dyn Write) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    let buffered = |out: &mut dyn Write| {
+        let mut out = BufWriter::with_capacity(1 << 17, out);
+        write(&mut out).and_then(|value| Ok(out.flush().map(|()| value)?))
+    };
+    let Some(path) = path.filter(|path| *path != Path::new("-")) else {
+        return buffered(&mut io::stdout().lock());
+    };
+    let cannot = |error: io::Error| refusal("--output", path, error);
+    // A device or a pipe is written to, not replaced.
+    if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+        return buffered(&mut std::fs::File::create(path).map_err(cannot)?);
+    }
+    let mut file =
+        tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path)).map_err(cannot)?;
+    let value = buffered(&mut file)?;
+    file.as_file().sync_data().and_then(|()| Ok(file.persist(path)?)).map_err(cannot)?;
+    Ok(value)
+}
