@@ -43,7 +43,7 @@ const LOCAL: &str = "local";
 #[derive(Clone, Debug)]
 pub struct Delegation {
     pub(crate) chain: Chain,
-    pub(crate) holder: Option<PublicKey>,
+    holder: Option<PublicKey>,
     pub(crate) route: String,
 }
 
@@ -70,6 +70,11 @@ impl Delegation {
     #[cfg(feature = "home")]
     pub(crate) fn is_local(&self) -> bool {
         self.route == LOCAL
+    }
+
+    /// The key that the recording program has shown that it holds.
+    pub fn holder(&self) -> Option<&PublicKey> {
+        self.holder.as_ref()
     }
 
     /// The chain.

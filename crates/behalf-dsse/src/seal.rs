@@ -121,7 +121,7 @@ impl Envelope<'_> {
 }
 
 fn stored(members: &str) -> String {
-    format!(r#"{{"v":"{STORED_FORM}",{members}}}"#)
+    [r#"{"v":""#, STORED_FORM, r#"","#, members, "}"].concat()
 }
 
 /// `json` is the payload, where it has been parsed already.
@@ -141,7 +141,15 @@ fn members(
     if memchr::memchr2(b'\n', b'\r', payload).is_some() {
         return Err(NotVerbatim("it has a line break, which a line of an export cannot hold"));
     }
-    Ok(format!(r#""payloadType":{},"payload":{text},"sig":{sig}"#, quoted(payload_type)))
+    Ok([
+        r#""payloadType":"#,
+        &quoted(payload_type).to_string(),
+        r#","payload":"#,
+        text,
+        r#","sig":"#,
+        sig,
+    ]
+    .concat())
 }
 
 fn signature_json(key: &PublicKey, signature: &Signature) -> String {

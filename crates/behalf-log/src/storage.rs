@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 /// From this many files, syncing the whole file system once beats syncing each.
-const MANY_FILES: usize = 32;
+const MANY_FILES: usize = 16;
 
 /// Where files are written. It is this small so that tests can make each write fail.
 pub trait Storage: Debug + Send + Sync {

@@ -109,5 +109,5 @@ fn possession(
         .transpose()?
         .flatten()
         .map(|key| key.public_key().clone());
-    Ok(delegation.holder.clone().or(in_home).map_or(Possession::Unproved, Possession::Holds))
+    Ok(delegation.holder().cloned().or(in_home).map_or(Possession::Unproved, Possession::Holds))
 }

@@ -53,7 +53,9 @@ impl Edge {
             let (mut hash, mut index) = (leaf_hash(entry), self.size / TILE_WIDTH);
             self.size += 1;
             if self.size.is_multiple_of(TILE_WIDTH) {
-                files.push((full(Layer::Entries, index), std::mem::take(&mut self.bundle)));
+                let next = Vec::with_capacity(self.bundle.len() + self.bundle.len() / 8);
+                files
+                    .push((full(Layer::Entries, index), std::mem::replace(&mut self.bundle, next)));
             }
             for (level, hashes) in (0..).zip(&mut self.levels) {
                 hashes.push(hash);

@@ -110,6 +110,9 @@ impl Decoded<'_> {
     }
 }
 
+/// An envelope, and the digest of its PAE where that is known already.
+type Digested<'e> = (&'e Envelope<'e>, Option<Digest>);
+
 /// A payload as JSON, or why it is none.
 type Json<'j> = Result<Node<'j>, &'j behalf_json::Error>;
 
@@ -126,7 +129,8 @@ impl<'a> Examiner<'a> {
         let mut examine = |(envelope, digest)| {
             let authenticity = checked.next()?;
             with_json(envelope, |json| {
-                let (examined, decoded) = self.examine(envelope, authenticity, json);
+                let (examined, decoded) =
+                    self.examine((envelope, Some(digest)), authenticity, json);
                 Some(Examined {
                     facts: decoded.map(|it| Facts::of(&it.receipt, digest)),
                     ..examined
@@ -140,7 +144,7 @@ impl<'a> Examiner<'a> {
     pub(crate) fn examine_one(&self, envelope: &Envelope<'_>) -> (Examined<'a>, Option<Receipt>) {
         with_json(envelope, |json| {
             let (examined, decoded) = self.examine(
-                envelope,
+                (envelope, None),
                 signature::authenticate(&self.keys, envelope, json.ok()),
                 json,
             );
@@ -156,7 +160,7 @@ impl<'a> Examiner<'a> {
 
     fn examine<'j>(
         &self,
-        envelope: &Envelope<'_>,
+        envelope: Digested<'_>,
         authenticity: Authenticity<'a>,
         json: Json<'j>,
     ) -> (Examined<'a>, Option<Decoded<'j>>) {
@@ -197,7 +201,7 @@ impl<'a> Examiner<'a> {
 
     fn keep(
         &self,
-        envelope: &Envelope<'_>,
+        (envelope, digest): Digested<'_>,
         signer: KnownKey<'_>,
         json: Json<'_>,
         decoded: Option<&Decoded<'_>>,
@@ -205,7 +209,7 @@ impl<'a> Examiner<'a> {
         (self.keeps && signer.trust.is_trusted()).then(|| {
             Box::new(Authentic {
                 stored: envelope.to_stored(signer.key),
-                digest: envelope.pae().digest(),
+                digest: digest.unwrap_or_else(|| envelope.pae().digest()),
                 signer: signer.key.clone(),
                 id: json.ok().and_then(|json| json.get("receipt_id")?.as_str()).map(String::from),
                 lacks_run: decoded.is_some_and(|it| {
