@@ -169,6 +169,11 @@ impl Intent {
         self.receipt.run_id.as_deref().unwrap_or_default()
     }
 
+    /// The status of its chain's weakest hop.
+    pub fn verification(&self) -> Status {
+        self.receipt.attribution.verification
+    }
+
     /// Its intent digest.
     pub fn digest(&self) -> Digest {
         self.receipt

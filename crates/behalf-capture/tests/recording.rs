@@ -79,7 +79,8 @@ fn a_home_is_private_and_its_log_can_be_published() {
         let mode = std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap());
         assert_eq!(mode & 0o077, 0, "{path:?}");
     }
-    let (keys, log) = (files(&path.join("keys")), files(&path.join("log")));
+    let (mut keys, log) = (files(&path.join("keys")), files(&path.join("log")));
+    keys.retain(|(name, _)| name.extension().is_some_and(|it| it == "jwk"));
     assert_eq!(keys.len(), Surface::ALL.len() + 1);
     for (_, jwk) in keys {
         let jwk: Value = serde_json::from_slice(&jwk).unwrap();
@@ -291,6 +292,55 @@ fn a_deleted_spool_reuses_no_counter() {
     let recorder = open(&folder, quiet());
     let second = finish(begin(&recorder));
     assert_eq!(column(&logged(&recorder), "/receipt_id"), json!([first, second]));
+}
+
+#[test]
+fn a_restored_log_is_refused_even_with_the_spool_or_the_marker_gone() {
+    for lost in ["spool.sqlite", "home.json", "keys/signed-tree.json"] {
+        let (folder, record) =
+            (tempdir().unwrap(), |path: &Path| finish(begin(&open(path, Options::default()))));
+        let log = folder.path().join("log");
+        let [old, _] = [(); 2].map(|()| (record(folder.path()), files(&log)).1);
+        fs::remove_file(folder.path().join(lost)).unwrap();
+        restore(&log, &old);
+        let flushed = Home::open(&folder).and_then(|home| home.flush());
+        assert!(
+            matches!(flushed, Err(Error::Log(AppendError::Diverged(2)))),
+            "{lost}: {flushed:?}"
+        );
+    }
+}
+
+#[test]
+fn a_restored_spool_neither_doubles_a_receipt_nor_waits_for_a_deleted_key() {
+    let folder = tempdir().unwrap();
+    let spool = folder.path().join("spool.sqlite");
+    ["logged", "unfinished"]
+        .into_iter()
+        .for_each(|key| drop(begin(&open(&folder, quiet())).detach(key, "session")));
+    let backup = fs::read(&spool).unwrap();
+    let id = {
+        let recorder = open(&folder, Options::default());
+        finish(recorder.resume("logged").unwrap().unwrap())
+    };
+    fs::write(&spool, &backup).unwrap();
+    let recorder = open(&folder, quiet());
+    assert!(recorder.resume("logged").unwrap().is_none());
+    assert_eq!(recorder.end_session("session").unwrap(), 1);
+    drop(recorder);
+
+    Home::open(&folder).unwrap().flush().unwrap();
+    let backup = fs::read(&spool).unwrap();
+    Home::open(&folder).unwrap().rotate_keys().unwrap();
+    fs::write(&spool, backup).unwrap();
+    let recorder = open(&folder, quiet());
+    let last = finish(begin(&recorder));
+    let receipts = logged(&recorder);
+    assert_eq!(column(&receipts, "/kind"), json!(["tool_call", "orphan_intent", "tool_call"]));
+    assert_eq!(
+        [&receipts[0]["receipt_id"], &receipts[2]["receipt_id"]],
+        [&json!(id), &json!(last)]
+    );
 }
 
 #[test]

@@ -49,7 +49,13 @@ impl Export {
         let home = home::existing()?;
         let selection =
             Selection { runs: self.run.iter().cloned().collect(), since: self.since.clone() };
-        let folder = self.output.as_deref().map(blobs_beside);
+        let folder =
+            self.output.as_deref().filter(|path| *path != Path::new("-")).map(blobs_beside);
+        if folder.is_none() && (self.with_identity || self.with_payloads) {
+            return Err(
+                "blobs go in a folder beside the export, so --output must name a file".into()
+            );
+        }
         // Blobs from an earlier export would travel with this one, unasked.
         if let Some(folder) = folder.as_ref().filter(|folder| folder.exists()) {
             return Err(format!(

@@ -9,6 +9,15 @@ pub(crate) fn open() -> Result<Home, Failure> {
     Ok(Home::open(Home::default_path()?)?)
 }
 
+/// The same, for a command that hands out keys: those of a mistyped home are the wrong ones.
+pub(crate) fn open_saying_if_new() -> Result<Home, Failure> {
+    let (is_new, home) = (!Home::exists(&Home::default_path()?), open()?);
+    if is_new {
+        terminal::warn(format_args!("made a new home in {}", home.path().display()));
+    }
+    Ok(home)
+}
+
 /// The default home, for a command that only reads: a mistyped `$BEHALF_HOME` must not look empty.
 pub(crate) fn existing() -> Result<Home, Failure> {
     let path = Home::default_path()?;
@@ -24,6 +33,7 @@ pub(crate) fn existing() -> Result<Home, Failure> {
 
 pub(crate) fn init() -> Result<(), Failure> {
     let home = open()?;
+    home.flush()?;
     let path = terminal::inert(&home.path().display().to_string());
     Ok(terminal::print(&format!("home  {path}\nlog   {}\n", home.log_key()))?)
 }
@@ -44,7 +54,7 @@ pub(crate) enum Keys {
 
 impl Keys {
     pub(crate) fn run(&self) -> Result<(), Failure> {
-        let home = open()?;
+        let home = open_saying_if_new()?;
         if let Self::Rotate = self {
             home.rotate_keys()?;
             terminal::warn(

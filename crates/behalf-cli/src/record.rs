@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use behalf_capture::{Context, Delegation, Options, Outcome, Policy, Recorder};
+use behalf_verifier::Status;
 use behalf_verifier::chain::Chain;
 use clap::builder::NonEmptyStringValueParser;
 
@@ -77,6 +78,11 @@ impl Record {
             }
             begun => begun,
         }?;
+        if call.verification() == Status::Broken {
+            terminal::warn(
+                "the chain does not hold, and is recorded as broken: `behalf verify` says why",
+            );
+        }
         let id =
             call.finish(self.error.as_ref().map_or_else(Outcome::ok, Outcome::error), output)?;
         recorder.home().flush().map_err(|error| {

@@ -48,7 +48,7 @@ impl Trust {
                 home::open()?.edit_trust(|trust| trust.merge(added.clone()))?;
                 list(&added)
             }
-            Self::List => list(&home::open()?.trust()?),
+            Self::List => list(&home::open_saying_if_new()?.trust()?),
             Self::Remove { name } if home::existing()?.edit_trust(|trust| trust.unpin(name))? => {
                 String::new()
             }
@@ -57,7 +57,7 @@ impl Trust {
                     format!("nothing is pinned as {name:?}: see `behalf trust list`").into()
                 );
             }
-            Self::Export => home::open()?.trust()?.to_json()? + "\n",
+            Self::Export => home::open_saying_if_new()?.trust()?.to_json()? + "\n",
         };
         Ok(terminal::print(&text)?)
     }

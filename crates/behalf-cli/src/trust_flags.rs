@@ -31,13 +31,13 @@ pub(crate) struct TrustFlags {
     #[arg(long)]
     trust_embedded: bool,
 
-    /// Look in this folder for payloads, hop tokens and ID tokens
+    /// Look in this folder for payloads, hop tokens and ID tokens [default: PATH.blobs, or the home's]
     #[arg(long, value_name = "DIR")]
     blobs: Option<PathBuf>,
 }
 
 impl TrustFlags {
-    pub(crate) fn verifier(&self) -> Result<Verifier, String> {
+    pub(crate) fn verifier(&self, default_blobs: Option<BlobDir>) -> Result<Verifier, String> {
         let mut trust = match self.trust.clone().or_else(|| self.home_trust()) {
             Some(path) => load("the trust file", &path, Trust::from_json)?,
             None => Trust::nothing(),
@@ -51,10 +51,15 @@ impl TrustFlags {
         if self.trust_embedded {
             trust.dangerously_accept_embedded_keys();
         }
-        let verifier = Verifier::new(trust);
-        let Some(path) = &self.blobs else { return Ok(verifier) };
-        Ok(verifier
-            .with_blobs(BlobDir::open(path).map_err(|error| refusal("--blobs", path, error))?))
+        let named = self
+            .blobs
+            .as_ref()
+            .map(|path| BlobDir::open(path).map_err(|error| refusal("--blobs", path, error)));
+        Ok(named
+            .transpose()?
+            .or(default_blobs)
+            .into_iter()
+            .fold(Verifier::new(trust), Verifier::with_blobs))
     }
 
     /// The home's trust file, if no flag pins a key and there is one.
@@ -62,10 +67,6 @@ impl TrustFlags {
         let pinned = self.trust.is_some() || !self.keys.is_empty() || !self.vkey.is_empty();
         Some(Home::trust_file(&Home::default_path().ok()?))
             .filter(|file| !pinned && file.try_exists().unwrap_or(true))
-    }
-
-    pub(crate) fn names_blobs(&self) -> bool {
-        self.blobs.is_some()
     }
 }
 

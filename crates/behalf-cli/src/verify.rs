@@ -6,9 +6,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use behalf_verifier::{NoteClass, Policy, Report, Status, Verdict, Verifier};
+use behalf_verifier::{BlobDir, NoteClass, Policy, Report, Status, Verdict, Verifier};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use crate::export::blobs_beside;
 use crate::progress::Bar;
 use crate::trust_flags::{TrustFlags, load, refusal};
 use crate::{Failure, render, terminal};
@@ -73,18 +74,13 @@ impl Verify {
     }
 
     fn check(&self) -> Result<Report, String> {
-        let policy = self
-            .require
-            .into_iter()
-            .fold(Policy::default(), Policy::require)
-            .deny(self.deny.clone());
-        let verifier = self.trust.verifier()?.with_policy(policy);
         let path = match (&self.path, &self.dir) {
-            (None, _) => return self.check_home(verifier).map_err(|error| error.to_string()),
+            (None, _) => return self.check_home().map_err(|error| error.to_string()),
             (Some(word), Some(dir)) if word == Path::new("log") => dir,
             (Some(_), Some(_)) => return Err("give one path, or the word log and a folder".into()),
             (Some(path), None) => path,
         };
+        let verifier = self.verifier(BlobDir::open(blobs_beside(path)).ok())?;
         let cannot_open = |error| refusal("the evidence", path, error);
         let found =
             (path != Path::new("-")).then(|| path.metadata()).transpose().map_err(cannot_open)?;
@@ -104,17 +100,18 @@ impl Verify {
         }
     }
 
-    fn check_home(&self, verifier: Verifier) -> Result<Report, Failure> {
+    fn verifier(&self, default_blobs: Option<BlobDir>) -> Result<Verifier, String> {
+        let policy = self.require.into_iter().fold(Policy::default(), Policy::require);
+        Ok(self.trust.verifier(default_blobs)?.with_policy(policy.deny(self.deny.clone())))
+    }
+
+    fn check_home(&self) -> Result<Report, Failure> {
         let (home, bar) = (crate::home::existing()?, Bar::new(None));
-        let verifier = if self.trust.names_blobs() {
-            verifier
-        } else {
-            verifier.with_blobs(home.blobs().clone())
-        };
         // A log that cannot be added to is verified all the same: the report says what is wrong.
         if let Err(error) = home.flush() {
             terminal::warn(format_args!("receipts may be waiting in the spool: {error}"));
         }
+        let verifier = self.verifier(Some(home.blobs().clone()))?;
         Ok(home.verify(&verifier.with_progress(bar.updater()), self.latest_known()?.as_deref())?)
     }
 

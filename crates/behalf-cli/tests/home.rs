@@ -259,6 +259,7 @@ fn only_a_pinned_emitter_is_ingested() {
 #[test]
 fn old_receipts_verify_after_a_rotation() {
     let desk = Desk::new();
+    desk.says(0, "trust list", "made a new home");
     desk.says(0, "init", desk.json("keys show")["log"].as_str().unwrap());
     for line in ["record --name tool", "keys rotate", "record --name tool", "export -o out"] {
         desk.run(0, line);

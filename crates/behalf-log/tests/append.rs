@@ -116,7 +116,7 @@ fn appends_of_any_size_give_the_tree_in_memory_and_only_its_tiles() {
 
 #[test]
 fn tiles_that_were_never_committed_are_removed() {
-    for (lost, kept) in [(5, 2), (5, 5), (200, 2), (700, 300), (2, 300)] {
+    for (lost, kept) in [(5, 2), (5, 5), (200, 2), (700, 2), (700, 300), (2, 300)] {
         let log = Log::of(&numbered("", 0..10));
         log.interrupt(&numbered("lost ", 0..lost));
         assert_eq!(log.published().size, 10);

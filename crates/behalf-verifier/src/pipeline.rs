@@ -44,7 +44,7 @@ pub(crate) fn run<T: Send>(
         let earlier = std::mem::take(&mut results);
         rayon::in_place_scope(|scope| {
             if current.items().any(is_dense) {
-                results = current.items().map(|item| check(&[item])).collect();
+                results = current.check(&check);
             } else {
                 scope.spawn(|_| results = current.check(&check));
             }
@@ -86,8 +86,16 @@ impl Batch {
 
     fn check<T: Send>(&self, check: &(impl Fn(&[Item<'_>]) -> Vec<T> + Sync)) -> Vec<Vec<T>> {
         let items: Vec<_> = self.items().collect();
-        let group = items.len().div_ceil(rayon::current_num_threads()).clamp(1, GROUP_ITEMS);
-        items.par_chunks(group).with_max_len(1).map(check).collect()
+        let mut results = Vec::new();
+        for run in items.chunk_by(|a, b| !is_dense(*a) && !is_dense(*b)) {
+            if let [alone] = run {
+                results.push(check(&[*alone]));
+            } else {
+                let group = run.len().div_ceil(rayon::current_num_threads()).min(GROUP_ITEMS);
+                results.par_extend(run.par_chunks(group).with_max_len(1).map(check));
+            }
+        }
+        results
     }
 }
 

@@ -41,7 +41,7 @@ pub enum TrustError {
     /// A log's key was refused.
     #[error(transparent)]
     LogKey(#[from] VerifierKeyError),
-    /// A trust file and a key set were mistaken for each other.
+    /// It is another kind of file.
     #[error("{0}")]
     WrongKind(&'static str),
 }
@@ -97,7 +97,12 @@ impl Trust {
     pub fn from_any(file: impl AsRef<[u8]>) -> Result<Self, TrustError> {
         let (text, mut trust) = (as_text(file.as_ref())?, Self::nothing());
         if !text.trim_start().starts_with('{') {
-            return trust.pin_log_from(text).map(|()| trust);
+            return match trust.pin_log_from(text) {
+                Err(TrustError::LogKey(VerifierKeyError::Malformed)) => Err(TrustError::WrongKind(
+                    "it is neither one JSON object nor a log's verifier key",
+                )),
+                pinned => pinned.map(|()| trust),
+            };
         }
         let has = |name| Document::parse(&text).is_ok_and(|it| it.root().get(name).is_some());
         let keys = match (has("keys"), has("kty")) {

@@ -61,7 +61,7 @@ fn absent_and_altered_evidence_is_looked_for_again() {
 }
 
 #[test]
-fn a_remembered_chain_still_expires() {
+fn a_remembered_chain_still_needs_its_tokens_and_still_expires() {
     let world = World::new().unwrap();
     let (run, verifier) = (world.run(0).unwrap(), verifier(&world));
     let blobs = MemoryBlobs::from_iter(run.chain.evidence());
@@ -76,6 +76,8 @@ fn a_remembered_chain_still_expires() {
         )
     };
     assert_eq!(check(86_399).unwrap().standing(), Status::Verified);
+    let bare = world.seal(&world.receipt(0, 0, Some(&run)).unwrap()).unwrap().to_standard();
+    assert_eq!(verifier.verify_envelope(bare.as_bytes()).unwrap().standing(), Status::Asserted);
     assert_eq!(classes(&check(86_400).unwrap_err()), [FindingClass::Delegation]);
 }
 

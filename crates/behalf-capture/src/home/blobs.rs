@@ -15,6 +15,10 @@ const MAX_RIDING_BLOB: usize = 64 << 10;
 const MAX_BATCHED_BLOB: u64 = 1 << 20;
 const BATCH_BYTES: usize = 16 << 20;
 
+pub(super) fn rides(blob: &[u8]) -> bool {
+    blob.len() <= MAX_RIDING_BLOB
+}
+
 impl Home {
     /// Copies those of these blobs that the home has, intact, into a folder. Gives their number.
     pub fn copy_blobs_to<'d>(
@@ -56,8 +60,7 @@ impl Home {
         blobs: impl IntoIterator<Item = &'b [u8]>,
     ) -> Result<Vec<(Digest, &'b [u8])>, Error> {
         let blobs = blobs.into_iter().map(|blob| (Digest::of(blob), blob));
-        let (riding, large): (Vec<_>, Vec<_>) =
-            blobs.partition(|(_, blob)| blob.len() <= MAX_RIDING_BLOB);
+        let (riding, large): (Vec<_>, Vec<_>) = blobs.partition(|(_, blob)| rides(blob));
         self.store_blobs(large).map(|()| riding)
     }
 }

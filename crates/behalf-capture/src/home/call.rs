@@ -1,4 +1,4 @@
-use behalf_receipt::{Outcome, Receipt, ReceiptId};
+use behalf_receipt::{Outcome, Receipt, ReceiptId, Status};
 
 use super::Recorder;
 use super::error::Error;
@@ -39,6 +39,11 @@ impl<'a> Call<'a> {
     /// The id of its receipt, be that a completion, an orphan or a refusal.
     pub fn id(&self) -> ReceiptId {
         self.intent.id()
+    }
+
+    /// How its chain was judged. A call with a broken chain is recorded so, and not stopped.
+    pub fn verification(&self) -> Status {
+        self.intent.verification()
     }
 
     /// Whether the spool was full and [`WhenFull::Shed`](crate::WhenFull::Shed) let the call go

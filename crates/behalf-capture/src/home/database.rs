@@ -1,6 +1,7 @@
 //! The spool's SQLite connection. A transaction is the lock between processes; within one,
 //! threads that arrive together share a transaction, and so the cost of its sync.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -82,10 +83,14 @@ impl Database {
             None => run(connection, "BEGIN IMMEDIATE").map(|()| (Commit::default(), 0))?,
         };
 
-        let result = run(connection, "SAVEPOINT work")
-            .map_err(Error::from)
-            .and_then(|()| work(Spool(connection)));
-        let undone = if result.is_err() { run(connection, "ROLLBACK TO work") } else { Ok(()) };
+        // Caught so that even a panic undoes its work and sees to the others' commit.
+        let result = catch_unwind(AssertUnwindSafe(|| {
+            run(connection, "SAVEPOINT work")
+                .map_err(Error::from)
+                .and_then(|()| work(Spool(connection)))
+        }));
+        let undone =
+            if matches!(result, Ok(Ok(_))) { Ok(()) } else { run(connection, "ROLLBACK TO work") };
         // After some errors, such as a full disk, SQLite has rolled back everyone's work.
         match undone.and_then(|()| run(connection, "RELEASE work")) {
             Ok(()) if sharers < MAX_SHARERS && self.arriving.load(SeqCst) > 0 => {
@@ -101,7 +106,9 @@ impl Database {
         }
         drop(state);
         let committed = commit.wait().clone().map_err(Error::Spool);
-        result.and_then(|value| committed.map(|()| value))
+        result
+            .unwrap_or_else(|panic| resume_unwind(panic))
+            .and_then(|value| committed.map(|()| value))
     }
 
     fn commit(&self, connection: &Connection) -> rusqlite::Result<()> {

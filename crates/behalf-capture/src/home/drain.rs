@@ -5,11 +5,11 @@ use std::collections::HashMap;
 
 use behalf_dsse::Envelope;
 use behalf_json::Document;
-use behalf_log::tlog::{Appender, OpenLog, TILE_WIDTH};
+use behalf_log::tlog::OpenLog;
 use behalf_receipt::Digest;
 
 use super::error::Error;
-use super::spool::{DEDUPLICATION_WINDOW, Spool};
+use super::spool::Spool;
 use super::{Home, LOG};
 use crate::Entry;
 
@@ -34,6 +34,7 @@ pub(super) enum OnConflict {
 impl Home {
     /// Seals what dead processes left unfinished, and moves every sealed receipt into the log.
     pub fn flush(&self) -> Result<(), Error> {
+        self.repair()?;
         // Receipts that are sealed go to the log even if some orphan cannot be.
         let recovered = self.recover();
         while self.drain_batch()? {}
@@ -71,50 +72,6 @@ impl Home {
                 return Ok(());
             }
         }
-    }
-
-    /// Opens the log, whose lock the caller holds, and finishes whatever a crash interrupted.
-    pub(super) fn open_log<'a>(&self, appender: Appender<'a>) -> Result<OpenLog<'a>, Error> {
-        let remembered = self.database.transact(|spool| spool.tree(self.vkey.name()))?;
-        let log = appender.open(remembered.as_ref())?;
-        if remembered.as_ref() != Some(log.tree()) {
-            // The spool was lost, or restored from before the log. Its counters may have been used.
-            self.rotate_keys()?;
-            self.relearn_recent(&log)?;
-        }
-        Ok(log.publish()?)
-    }
-
-    /// Does what [`open_log`](Self::open_log) does, if the log has run ahead of the spool.
-    pub(super) fn catch_up(&self) -> Result<(), Error> {
-        let published = self.log.checkpoint().ok().flatten();
-        let published = published.and_then(|note| {
-            Some(behalf_log::tlog::SignedNote::parse(&note).ok()?.verify([&self.vkey]).ok()?.0.size)
-        });
-        let remembered =
-            self.database.transact(|spool| spool.tree(self.vkey.name()))?.map(|tree| tree.size);
-        if remembered.is_none() || published > remembered {
-            let _lock = self.lock(LOG)?;
-            self.with_appender(|appender| self.open_log(appender).map(drop))?;
-        }
-        Ok(())
-    }
-
-    fn relearn_recent(&self, log: &OpenLog<'_>) -> Result<(), Error> {
-        let size = log.tree().size;
-        let (mut entries, mut entry) = (
-            self.log.entries(size.saturating_sub(DEDUPLICATION_WINDOW) / TILE_WIDTH, size),
-            Vec::new(),
-        );
-        self.database.transact(|spool| {
-            while let Some(index) = entries.read_entry(&mut entry)? {
-                if let Some((id, digest)) = identify(&entry) {
-                    spool.note_logged(index, &id, &digest)?;
-                }
-                entry.clear();
-            }
-            spool.remember_tree(log.tree())
-        })
     }
 
     /// Appends the entries that the log lacks. `also` joins the transaction that commits them.
@@ -156,7 +113,8 @@ impl Home {
                     spool.note_logged(*index, &entry.id, &entry.digest)
                 })?;
                 spool.remember_tree(tree).and_then(|()| also(spool))
-            })
+            })?;
+            self.write_signed_tree(tree)
         })?;
         Ok(placed)
     }

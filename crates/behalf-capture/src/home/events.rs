@@ -69,14 +69,17 @@ impl Home {
 
     /// Keeps an envelope that is too large for the log as a blob, with a `refusal` for it.
     pub(super) fn refuse_oversized(&self, envelope: &[u8]) -> Result<ReceiptId, Error> {
+        let digest = Digest::of(envelope);
         self.database.transact(|spool| {
+            if let Some(earlier) = spool.refusal_of(&digest)? {
+                return Ok(earlier);
+            }
             let (emitter, outcome) =
                 (spool.take_counter(Surface::Cli)?, entry::too_large(envelope.len()));
-            self.spool_event(
-                spool,
-                Event { kind: Kind::Refusal, emitter, outcome, blob: Some(("envelope", envelope)) },
-                &Policy::default(),
-            )
+            let event =
+                Event { kind: Kind::Refusal, emitter, outcome, blob: Some(("envelope", envelope)) };
+            let id = self.spool_event(spool, event, &Policy::default())?;
+            spool.note_refusal(&digest, id).map(|()| id)
         })
     }
 
@@ -87,7 +90,12 @@ impl Home {
             let intents = spool.intents(which)?;
             for (intent, position) in &intents {
                 spool.remove_intent(intent.id())?;
-                self.spool_receipt(spool, &intent.orphan(position.clone(), why))?;
+                let mut position = position.clone();
+                // A restored spool can wait for a key that has since been deleted.
+                if self.held_key(position.emitter.jkt)?.is_none() {
+                    position.emitter = spool.take_counter(position.emitter.surface)?;
+                }
+                self.spool_receipt(spool, &intent.orphan(position, why))?;
             }
             Ok(intents.len())
         })? {
@@ -114,6 +122,10 @@ impl Home {
             for Loss { emitter, counters: [first, last], digests: [first_digest, last_digest] } in
                 spool.take_losses()?
             {
+                // Likewise; and its key was deleted only once its marker had been signed.
+                if self.held_key(emitter)?.is_none() {
+                    continue;
+                }
                 let outcome =
                     Outcome::error("the spool was full, and these calls were not recorded")
                         .with("count", serde_json::json!(last - first + 1))

@@ -1,6 +1,6 @@
 //! Writing receipts out of the log, for someone else to verify.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use behalf_chain::{Chain, MAX_TOKEN_BYTES};
@@ -11,10 +11,13 @@ use behalf_log::tlog::{AppendError, Checkpoint};
 use behalf_log::{CarriedKeys, Tokens};
 use behalf_merkle::{TreeHasher, leaf_hash};
 use behalf_payload::{Fetched, fetch};
-use behalf_receipt::{Digest, PAYLOAD_TYPE, Timestamp};
+use behalf_receipt::{Custody, Digest, Kind, PAYLOAD_TYPE, Thumbprint, Timestamp};
 
 use super::error::{At, Error};
 use super::{Home, LOG};
+
+/// A larger refused receipt is exported as a payload, without what it refers to.
+const MAX_REFUSED_BYTES: u64 = 64 << 20;
 
 /// Which receipts to export. By default, all.
 #[derive(Clone, Debug, Default)]
@@ -41,7 +44,7 @@ pub struct Exported {
 #[derive(Default)]
 pub(super) struct References {
     tokens: BTreeSet<Digest>,
-    pub(super) keys: Vec<PublicKey>,
+    pub(super) keys: BTreeMap<Thumbprint, PublicKey>,
     blobs: Exported,
 }
 
@@ -55,7 +58,20 @@ impl Selection {
 }
 
 impl References {
-    pub(super) fn add(&mut self, receipt: Node<'_>, signer: &PublicKey) {
+    pub(super) fn add(&mut self, home: &Home, receipt: Node<'_>, signer: &PublicKey) {
+        self.blobs.receipts += 1;
+        self.keys.entry(signer.thumbprint()).or_insert_with(|| signer.clone());
+        // A refusal stands for a receipt that is in the store, and that has references of its own.
+        if let Some(refused) = self.follow(receipt)
+            && let Fetched::Intact(Some(bytes)) = fetch(&home.blobs, &refused, MAX_REFUSED_BYTES)
+            && let Ok(refused) = Document::from_slice(&bytes)
+        {
+            self.follow(refused.root());
+        }
+    }
+
+    /// Gives the blob that the receipt refuses, if it is a refusal.
+    fn follow(&mut self, receipt: Node<'_>) -> Option<Digest> {
         fn digest(mut node: Node<'_>, path: &[&str]) -> Option<Digest> {
             node = path.iter().try_fold(node, |node, name| node.get(name))?;
             node.as_str().and_then(|text| Digest::from_reference(&text).or(text.parse().ok()))
@@ -74,25 +90,30 @@ impl References {
             self.tokens.extend(digest(hop, &["par_hash"]));
         }
         let slots = receipt.get("payload").into_iter().flat_map(Node::items);
-        self.blobs.payloads.extend(slots.filter_map(|slot| digest(slot, &["digest"])));
-        self.blobs.receipts += 1;
-        if !self.keys.contains(signer) {
-            self.keys.push(signer.clone());
-        }
+        let says =
+            |node: Node<'_>, name, text| node.get(name).is_some_and(|value| value.is_str(text));
+        // The same bytes may have been kept for another call, and must not leave with this one.
+        let mut kept =
+            slots.filter(|slot| !says(*slot, "custody", Custody::DroppedWithDigest.as_str()));
+        self.blobs.payloads.extend(kept.clone().filter_map(|slot| digest(slot, &["digest"])));
+        let refused = kept.find(|slot| {
+            says(receipt, "kind", Kind::Refusal.as_str()) && says(*slot, "role", "receipt")
+        });
+        digest(refused?, &["digest"])
     }
 }
 
 impl Home {
     /// Writes an export with the hop tokens of its receipts, and never a payload or an ID token.
     pub fn export(&self, selection: &Selection, out: impl Write) -> Result<Exported, Error> {
-        let (tree, keys) = (self.signed_tree()?, self.log.carried_emitters()?);
+        let (tree, keys) = (self.signed_tree()?, self.known_emitters()?);
         let mut references = References::default();
         self.each_entry(&tree, &keys, selection, |_, receipt, signer| {
-            references.add(receipt, signer);
+            references.add(self, receipt, signer);
             Ok(())
         })?;
         let tokens = self.hop_tokens(&mut references);
-        let signers = references.keys.iter().chain([self.vkey.key()]).cloned();
+        let signers = references.keys.values().chain([self.vkey.key()]).cloned();
         let header = Header { tokens, ..Header::new(self.vkey.name(), signers) };
 
         let mut writer = Writer::new(out, &header)?;
@@ -101,6 +122,11 @@ impl Home {
         })?;
         self.with_appender(|appender| Ok(writer.finish(appender.signer).map(drop)?))?;
         Ok(references.blobs)
+    }
+
+    /// The keys that the log carries or the home pins. Either may have lost one that the other has.
+    pub(super) fn known_emitters(&self) -> Result<CarriedKeys, Error> {
+        Ok(self.log.carried_emitters()?.iter().chain(self.trust()?.emitters()).cloned().collect())
     }
 
     /// Flushes, and gives the tree that the log then holds.
@@ -170,8 +196,9 @@ impl Home {
         });
         match parts {
             Some((envelope, receipt, signer)) => visit(envelope, receipt, signer),
-            None => Err("an entry is damaged, or its key is not in keys/emitters.json")
-                .at(self.path.join(LOG)),
+            None => {
+                Err("an entry is damaged, or its signer's key is unknown").at(self.path.join(LOG))
+            }
         }
     }
 }

@@ -5,15 +5,26 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use behalf_dsse::{PrivateKey, PublicKey};
-use behalf_log::Storage;
 use behalf_log::tlog::{EMITTERS_FILE, VerifierKey};
+use behalf_log::{CarriedKeys, Storage};
 use behalf_receipt::{Digest, Surface, Thumbprint};
 use behalf_verifier::Trust;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use zeroize::{Zeroize, Zeroizing};
 
 use super::error::{At, Error};
-use super::{Home, KEYS, LOG, TRUST, random, read_if_present};
+use super::{FORMAT, Home, KEYS, LOG, TRUST, random, read_if_present};
+
+/// Lists the emitter keys apart from the spool, so that losing the spool does not forget them.
+const OWN_KEYS: &str = "keys/own.json";
+/// The lock that keeps a new key from being taken for a spent one.
+const ROTATION: &str = "rotation";
+
+#[derive(Serialize, Deserialize)]
+struct OwnKeys {
+    v: String,
+    keys: CarriedKeys,
+}
 
 pub(super) type KeyCache = Mutex<HashMap<Thumbprint, Arc<PrivateKey>>>;
 
@@ -71,18 +82,58 @@ impl Home {
     /// Gives each surface a new key, which recorders already open use from their next call. The
     /// old public keys stay pinned; each private one is deleted once no unfinished call needs it.
     pub fn rotate_keys(&self) -> Result<(), Error> {
-        let generate = |surface: &Surface| Ok((*surface, generate(&self.path, &*self.storage)?));
-        let keys = Surface::ALL.iter().map(generate).collect::<Result<Vec<_>, Error>>()?;
-        self.edit_trust(|trust| {
-            trust.pin_log(self.vkey.clone());
-            keys.iter().for_each(|(_, key)| trust.pin_emitter(key.clone()));
-        })?;
-        self.carry_keys(keys.iter().map(|(_, key)| key))?;
-        self.database.transact(|spool| {
-            keys.iter()
-                .try_for_each(|(surface, key)| spool.replace_emitter(*surface, key.thumbprint()))
-        })?;
+        {
+            let _lock = self.lock(ROTATION)?;
+            let generate =
+                |surface: &Surface| Ok((*surface, generate(&self.path, &*self.storage)?));
+            let keys = Surface::ALL.iter().map(generate).collect::<Result<Vec<_>, Error>>()?;
+            let own: CarriedKeys =
+                self.own_keys()?.iter().chain(keys.iter().map(|(_, key)| key)).cloned().collect();
+            self.write(
+                OWN_KEYS,
+                serde_json::to_vec(&OwnKeys { v: FORMAT.into(), keys: own }).at(OWN_KEYS)?,
+            )?;
+            self.edit_trust(|_| ())?;
+            self.carry_own_keys()?;
+            self.database.transact(|spool| {
+                keys.iter().try_for_each(|(surface, key)| {
+                    spool.replace_emitter(*surface, key.thumbprint())
+                })
+            })?;
+        }
         self.delete_spent_keys()
+    }
+
+    /// Every emitter key that the home has made.
+    fn own_keys(&self) -> Result<CarriedKeys, Error> {
+        let path = self.path.join(OWN_KEYS);
+        let file = read_if_present(&path)?
+            .map(|file| serde_json::from_slice::<OwnKeys>(&file))
+            .transpose()
+            .at(path)?;
+        Ok(file.map(|file| file.keys).unwrap_or_default())
+    }
+
+    fn pin_own_keys(&self, trust: &mut Trust) -> Result<(), Error> {
+        trust.pin_log(self.vkey.clone());
+        self.own_keys()?.iter().for_each(|key| trust.pin_emitter(key.clone()));
+        Ok(())
+    }
+
+    pub(super) fn carry_own_keys(&self) -> Result<(), Error> {
+        self.carry_keys(self.own_keys()?.iter())
+    }
+
+    /// Pins the home's keys again if the trust file has lost them, and replaces a key in use
+    /// whose private half is gone.
+    pub(super) fn repair_keys(&self) -> Result<(), Error> {
+        let lost =
+            |key: &EmitterKey| !key.retired && !self.path.join(file_of(key.thumbprint)).exists();
+        // Looked at twice, since a rotation may have deleted the key just after it was listed.
+        if self.emitter_keys()?.iter().any(lost) && self.emitter_keys()?.iter().any(lost) {
+            return self.rotate_keys();
+        }
+        self.edit_trust(|_| ())
     }
 
     /// Keeps an agent's private key, so that chains which end in it are recorded as verified.
@@ -99,21 +150,20 @@ impl Home {
     /// Changes the trust file. The home's own keys must stay pinned, or its log would not verify.
     pub fn edit_trust<T>(&self, edit: impl FnOnce(&mut Trust) -> T) -> Result<T, Error> {
         let _lock = self.lock(KEYS)?;
-        let (before, own) = (self.trust()?, self.emitter_keys()?);
-        let mut trust = before.clone();
+        let stored = self.trust()?;
+        let mut trust = stored.clone();
+        self.pin_own_keys(&mut trust)?;
         let result = edit(&mut trust);
-        let pins = |trust: &Trust| {
-            let emitters = trust
-                .emitters()
-                .filter(|key| own.iter().any(|own| own.thumbprint == key.thumbprint()));
-            emitters.count() + usize::from(trust.logs().contains(&self.vkey))
-        };
-        if pins(&trust) < pins(&before) {
+        let edited = trust.clone();
+        self.pin_own_keys(&mut trust)?;
+        if trust != edited {
             return Err(Error::Refused(
                 "that is one of this home's own keys, which its log needs".into(),
             ));
         }
-        self.write(TRUST, (trust.to_json().at(TRUST)? + "\n").into())?;
+        if trust != stored {
+            self.write(TRUST, (trust.to_json().at(TRUST)? + "\n").into())?;
+        }
         Ok(result)
     }
 
@@ -124,7 +174,7 @@ impl Home {
     ) -> Result<(), Error> {
         let _lock = self.lock(KEYS)?;
         let before = self.log.carried_emitters()?;
-        let all: behalf_log::CarriedKeys = before.iter().cloned().chain(keys.cloned()).collect();
+        let all: CarriedKeys = before.iter().cloned().chain(keys.cloned()).collect();
         if all == before {
             return Ok(());
         }
@@ -135,8 +185,11 @@ impl Home {
     }
 
     pub(super) fn delete_spent_keys(&self) -> Result<(), Error> {
+        let _lock = self.lock(ROTATION)?;
+        let (own, needed) =
+            (self.own_keys()?, self.database.transact(|spool| spool.needed_emitters())?);
         let spent =
-            self.database.transact(|spool| spool.spent_emitters())?.into_iter().map(file_of);
+            own.iter().map(PublicKey::thumbprint).filter(|key| !needed.contains(key)).map(file_of);
         spent
             .filter(|file| self.path.join(file).exists())
             .try_for_each(|file| self.storage.remove(&file).at(&file))

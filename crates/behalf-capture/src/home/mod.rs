@@ -1,6 +1,6 @@
 //! The home: one folder with a log, blobs, keys, a trust file and the spool.
 //!
-//! Locks are taken in this order, and only in this order: `log`, `keys`, the spool's transaction.
+//! Locks are taken in this order, and only in this order: `home`, `log`, `rotation`, `keys`, the spool's transaction.
 
 mod authority;
 mod blobs;
@@ -17,6 +17,7 @@ mod keys;
 mod owners;
 mod prove;
 mod recorder;
+mod repair;
 mod spool;
 
 use std::fs::{self, File};
@@ -53,7 +54,7 @@ const LOG: &str = "log";
 const BLOBS: &str = "blobs";
 const KEYS: &str = "keys";
 const LOCKS: &str = "locks";
-const SCRATCH: &str = "tmp";
+const SCRATCH: &str = ".staging";
 
 /// The folder in which receipts are recorded. Any number of threads and processes may share it.
 #[derive(Debug)]
@@ -128,9 +129,11 @@ impl Home {
             log_storage,
         };
         if !Self::exists(&home.path) {
-            let tree = home.with_appender(|appender| Ok(appender.create()?))?;
-            home.database.transact(|spool| spool.remember_tree(&tree))?;
-            home.rotate_keys()?;
+            if home.remembered_tree()?.is_none() {
+                home.write_signed_tree(&home.with_appender(|appender| Ok(appender.create()?))?)?;
+            }
+            // With a tree and an empty spool, this makes the first emitter keys.
+            home.repair()?;
             let marker = Marker { v: FORMAT.into(), log: Some(home.vkey.clone()) };
             home.write(MARKER, serde_json::to_vec(&marker).at(MARKER)?)?;
         }
@@ -167,9 +170,7 @@ impl Home {
         latest_known: Option<&[u8]>,
     ) -> Result<Report, Error> {
         // Under the lock, no append is between its commit and its checkpoint.
-        let tree = self
-            .lock(LOG)
-            .and_then(|_lock| self.database.transact(|spool| spool.tree(self.vkey.name())))?;
+        let tree = self.lock(LOG).and_then(|_lock| self.remembered_tree())?;
         let own = tree.map(|tree| self.sign(&tree)).transpose()?;
         Ok(verifier.verify_log(
             self.path.join(LOG),
@@ -177,7 +178,7 @@ impl Home {
         ))
     }
 
-    /// Only for a tree that the spool remembers.
+    /// Only for a tree that is remembered.
     fn sign(&self, tree: &Checkpoint) -> Result<SignedNote, Error> {
         self.with_appender(|log| Ok(tree.sign(log.vkey, log.signer).map_err(AppendError::from)?))
     }
@@ -212,11 +213,19 @@ fn lock(home: &Path, name: &str) -> Result<File, Error> {
 
 /// Makes the folders and the spool's file, and gives the lock under which a home is made.
 fn prepare(path: &Path) -> Result<File, Error> {
+    let ours = [MARKER, TRUST, POLICY, LOCKS, SCRATCH, BLOBS, KEYS, LOG];
     for folder in [LOCKS, SCRATCH, BLOBS, KEYS, LOG] {
         Folder::create(&path.join(folder)).at(path)?;
     }
+    // A folder that has other things in it is not ours to close.
     #[cfg(unix)]
-    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700)).at(path)?;
+    if fs::read_dir(path)
+        .at(path)?
+        .flatten()
+        .all(|file| ours.iter().any(|name| file.file_name() == *name))
+    {
+        fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700)).at(path)?;
+    }
     let making = lock(path, "home")?;
     // Made here because SQLite would let others read it. Closing a file drops the process's POSIX
     // locks on it, so one that SQLite may have open is left alone.

@@ -10,7 +10,7 @@ use super::error::{At, Error};
 use super::{Home, LOCKS, SCRATCH};
 
 const PREFIX: &str = "recorder-";
-/// A file in `tmp/` this old belongs to no write that is still going on.
+/// A file in the staging folder this old belongs to no write that is still going on.
 const ABANDONED: Duration = Duration::from_secs(3600);
 
 /// A recorder's sign of life.

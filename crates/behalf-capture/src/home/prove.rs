@@ -48,14 +48,14 @@ impl Home {
         proof.verify(&entry, &tree).map_err(|_| AppendError::Diverged(tree.size))?;
 
         let mut references = References::default();
-        self.read_entry(&entry, &self.log.carried_emitters()?, |_, receipt, signer| {
-            references.add(receipt, signer);
+        self.read_entry(&entry, &self.known_emitters()?, |_, receipt, signer| {
+            references.add(self, receipt, signer);
             Ok(())
         })?;
         let mut file = ProofFile::new(String::from_utf8(entry).at(self.path.join(LOG))?, &proof);
         file.tokens = self.hop_tokens(&mut references);
         (file.log_key, file.keys) =
-            (Some(self.vkey.clone()), references.keys.into_iter().collect());
+            (Some(self.vkey.clone()), references.keys.into_values().collect());
         Ok(file)
     }
 }

@@ -1,5 +1,6 @@
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -7,10 +8,11 @@ use std::time::Duration;
 use behalf_receipt::{ReceiptId, Surface};
 
 use super::authority::{Judge, Presented};
+use super::blobs::rides;
 use super::call::Call;
 use super::error::{At, Error};
 use super::owners::Owner;
-use super::spool::Intents;
+use super::spool::{Intents, Spool};
 use super::{Home, SPOOL, now, random, seconds};
 use crate::{Capture, Context, Intent, Policy, Position};
 
@@ -67,6 +69,7 @@ pub struct Recorder {
     judge: Judge,
     /// Names this recorder as an owner of intents, and its run where a call has no other.
     session: String,
+    session_calls: AtomicU64,
     run_from_environment: Option<String>,
     _owner: Owner,
     drainer: Option<(SyncSender<()>, JoinHandle<()>)>,
@@ -86,12 +89,13 @@ impl Recorder {
     /// Records into `home`. The policy, the trust file and `$BEHALF_RUN_ID` are read now.
     pub fn new(home: impl Into<Arc<Home>>, mut options: Options) -> Result<Self, Error> {
         let (home, session) = (home.into(), ReceiptId::new(&now()?, random()?).to_string());
-        home.catch_up()?;
+        home.repair()?;
         let policy = options.policy.take().map_or_else(|| home.policy(), Ok)?;
         home.store_blobs([(policy.digest(), policy.as_bytes())])?;
         Ok(Self {
             policy_change: home.adopt_policy(options.surface, &policy)?,
             judge: Judge::new(&home)?,
+            session_calls: AtomicU64::new(0),
             run_from_environment: std::env::var("BEHALF_RUN_ID").ok(),
             _owner: home.become_owner(&session)?,
             drainer: options.drain.then(|| start_drainer(Arc::clone(&home))).transpose()?,
@@ -136,18 +140,23 @@ impl Recorder {
             policy_change: self.policy_change,
         })?;
         let (intent, json) = (&taken.value, serde_json::to_vec(&taken.value).at(SPOOL)?);
-        let blobs = home.stage(taken.blobs.iter().map(AsRef::as_ref))?;
-
         let Options { surface, spool_limit, when_full, .. } = self.options;
+        let is_full = |spool: Spool<'_>| Ok::<_, Error>(spool.bytes_used()? >= spool_limit);
+        // A large blob is stored ahead of the transaction, so only once there is room for its call.
+        let was_full =
+            taken.blobs.iter().any(|blob| !rides(blob)) && home.database.transact(is_full)?;
+        let blobs = home.stage(taken.blobs.iter().filter(|_| !was_full).map(AsRef::as_ref))?;
+
         let position = home.database.transact(|spool| {
-            let full = spool.bytes_used()? >= spool_limit;
+            let full = was_full || is_full(spool)?;
             if full && when_full == WhenFull::Refuse {
                 return Err(Error::SpoolFull(spool_limit));
             }
-            let position = Position {
-                emitter: spool.take_counter(surface)?,
-                ordinal: spool.take_ordinal(intent.run_id())?,
+            let ordinal = match intent.run_id() {
+                own if own == self.session => self.session_calls.fetch_add(1, Relaxed),
+                shared => spool.take_ordinal(shared)?,
             };
+            let position = Position { emitter: spool.take_counter(surface)?, ordinal };
             if full {
                 return spool.shed(&position.emitter, intent.digest()).map(|()| None);
             }

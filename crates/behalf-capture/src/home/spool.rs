@@ -109,9 +109,9 @@ impl Spool<'_> {
             .map(drop)
     }
 
-    /// Retired keys that nothing in the spool still waits for.
-    pub(super) fn spent_emitters(self) -> Result<Vec<Thumbprint>> {
-        let sql = "SELECT jkt FROM emitters WHERE retired AND jkt NOT IN (SELECT jkt FROM intents UNION SELECT jkt FROM losses)";
+    /// The keys that are in use, or that something in the spool still waits for.
+    pub(super) fn needed_emitters(self) -> Result<Vec<Thumbprint>> {
+        let sql = "SELECT jkt FROM emitters WHERE NOT retired UNION SELECT jkt FROM intents UNION SELECT jkt FROM losses";
         self.all(sql, [], |row| parsed(row, 0))
     }
 
@@ -221,6 +221,23 @@ impl Spool<'_> {
     /// Whether the intent was still there. Only whoever removes it may add its entry.
     pub(super) fn remove_intent(self, id: ReceiptId) -> Result<bool> {
         Ok(self.run("DELETE FROM intents WHERE receipt_id = ?", [id.as_str()])? == 1)
+    }
+
+    pub(super) fn remove_logged_intents(self) -> Result<()> {
+        self.run("DELETE FROM intents WHERE receipt_id IN (SELECT receipt_id FROM recent)", [])
+            .map(drop)
+    }
+
+    /// The refusal that stands for the oversized envelope with this digest.
+    pub(super) fn refusal_of(self, envelope: &Digest) -> Result<Option<ReceiptId>> {
+        self.one("SELECT receipt_id FROM refusals WHERE digest = ?", [envelope.as_bytes()], |row| {
+            parsed(row, 0)
+        })
+    }
+
+    pub(super) fn note_refusal(self, envelope: &Digest, id: ReceiptId) -> Result<()> {
+        self.run("INSERT INTO refusals VALUES (?, ?)", params![envelope.as_bytes(), id.as_str()])
+            .map(drop)
     }
 
     pub(super) fn add_entry(self, Entry { id, digest, stored }: &Entry) -> Result<()> {
@@ -350,4 +367,23 @@ fn parsed<T: FromStr<Err: std::error::Error + Send + Sync + 'static>>(
     row.get::<_, String>(column)?
         .parse()
         .map_err(|error| FromSqlConversionFailure(column, Type::Text, Box::new(error)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_is_remembered_for_as_long_as_the_window_and_no_longer() {
+        let connection = Connection::open_in_memory().unwrap();
+        connection.execute_batch(include_str!("spool.sql")).unwrap();
+        let spool = Spool(&connection);
+        spool.note_logged(0, "id", &Digest::ZERO).unwrap();
+        for (size, known) in [(DEDUPLICATION_WINDOW, true), (DEDUPLICATION_WINDOW + 1, false)] {
+            spool
+                .remember_tree(&Checkpoint { origin: String::new(), size, root: Digest::ZERO })
+                .unwrap();
+            assert_eq!(spool.logged("id").unwrap().is_some(), known);
+        }
+    }
 }

@@ -5,7 +5,7 @@ CREATE TABLE IF NOT EXISTS emitters (
     jkt TEXT PRIMARY KEY, surface TEXT NOT NULL, next_counter INTEGER NOT NULL, retired INTEGER NOT NULL
 ) WITHOUT ROWID;
 
--- How many calls each run has had, for step_key.
+-- How many calls each run has had, for step_key. A recorder counts its own session's itself.
 CREATE TABLE IF NOT EXISTS runs (run BLOB PRIMARY KEY, calls INTEGER NOT NULL) WITHOUT ROWID;
 
 -- The policy that each surface last used, and the policy_change that brought it in.
@@ -26,6 +26,9 @@ CREATE TABLE IF NOT EXISTS losses (
     jkt TEXT NOT NULL, first_counter INTEGER NOT NULL, last_counter INTEGER NOT NULL,
     first_digest BLOB NOT NULL, last_digest BLOB NOT NULL
 );
+
+-- Envelopes that were too large to ingest, so that a resend gets no second refusal.
+CREATE TABLE IF NOT EXISTS refusals (digest BLOB PRIMARY KEY, receipt_id TEXT NOT NULL) WITHOUT ROWID;
 
 -- Proofs of possession that are still fresh enough to be replayed.
 CREATE TABLE IF NOT EXISTS proofs (jti BLOB PRIMARY KEY, seen_at INTEGER NOT NULL) WITHOUT ROWID;

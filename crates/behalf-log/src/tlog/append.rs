@@ -18,7 +18,7 @@ use crate::Storage;
 pub enum AppendError {
     /// The folder does not hold the tree that was last signed, so any new tree would fork the log.
     #[error(
-        "the log's folder does not hold the {0} entries that were signed: it was cut, altered or restored. Put the whole folder back"
+        "the log's folder does not hold the {0} entries that were signed: it was cut, altered or restored. Put the whole folder back, or start a new log"
     )]
     Diverged(u64),
     /// The checkpoint is damaged, or is absent with nothing else to say what was signed.
@@ -127,8 +127,7 @@ impl OpenLog<'_> {
                 self.tree.sign(vkey, signer)?.as_str().into(),
             )])?;
             let before = self.published.replace(self.tree.clone()).map_or(0, |before| before.size);
-            let hashes =
-                (0..8).map(Layer::Hashes).take_while(|layer| layer.items(self.tree.size) > 0);
+            let hashes = (0..8).map(Layer::Hashes);
             hashes.chain([Layer::Entries]).try_for_each(|layer| self.tidy(layer, before))?;
         }
         Ok(self)

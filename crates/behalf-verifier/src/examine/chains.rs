@@ -16,12 +16,12 @@ use quick_cache::sync::{Cache, GuardResult};
 
 use super::Sources;
 
-/// How much the chains in a cache may weigh: about three thousand ordinary ones.
-const BYTES: u64 = 16 << 20;
+/// How much the chains in a cache may weigh: about ten thousand ordinary ones.
+const BYTES: u64 = 20 << 20;
 
-/// Checked chains, by the exact text of a receipt's `authority`.
+/// Checked chains, by the digest of the exact text of a receipt's `authority`.
 pub(crate) struct ChainCache {
-    chains: Cache<String, Arc<SharedChain>, ByBytes>,
+    chains: Cache<Digest, Arc<SharedChain>, ByBytes>,
     /// Whether evidence can turn up between one look-up and the next.
     outlives_sources: bool,
     most_bytes: u64,
@@ -38,14 +38,16 @@ pub(super) struct SharedChain {
     /// The tokens and blobs that its check read.
     pub(super) found: Vec<Digest>,
     absent: Vec<Digest>,
+    /// Whether some of its evidence may have come with one envelope only.
+    borrowed: bool,
     weight: u64,
 }
 
 #[derive(Clone)]
 struct ByBytes;
 
-impl Weighter<String, Arc<SharedChain>> for ByBytes {
-    fn weight(&self, _: &String, chain: &Arc<SharedChain>) -> u64 {
+impl Weighter<Digest, Arc<SharedChain>> for ByBytes {
+    fn weight(&self, _: &Digest, chain: &Arc<SharedChain>) -> u64 {
         chain.weight
     }
 }
@@ -59,7 +61,7 @@ impl ChainCache {
     /// A cache for one piece of evidence. It takes up to `spare_bytes` more, but only as chains
     /// come back that it has had to evict.
     pub(crate) fn for_one_input(spare_bytes: u64) -> Self {
-        let chains = Cache::with_weighter((BYTES >> 13) as usize, BYTES, ByBytes);
+        let chains = Cache::with_weighter((BYTES >> 12) as usize, BYTES, ByBytes);
         Self {
             chains,
             outlives_sources: false,
@@ -68,7 +70,7 @@ impl ChainCache {
         }
     }
 
-    fn grow_if_met_before(&self, text: &str, weight: u64) {
+    fn grow_if_met_before(&self, text: &Digest, weight: u64) {
         if self.most_bytes > BYTES {
             let mut met = self.met.lock().unwrap_or_else(PoisonError::into_inner);
             let hash = met.hasher().hash_one(text);
@@ -86,12 +88,13 @@ impl ChainCache {
         checker: &Checker,
         sources: &Sources<'_>,
     ) -> Result<Arc<SharedChain>, behalf_receipt::Error> {
+        let text = Digest::of(authority.raw());
         let check = || {
             let chain = SharedChain::check(authority, checker, sources)?;
-            self.grow_if_met_before(authority.raw(), chain.weight);
+            self.grow_if_met_before(&text, chain.weight);
             Ok(Arc::new(chain))
         };
-        let chain = match self.chains.get_value_or_guard(authority.raw(), None) {
+        let chain = match self.chains.get_value_or_guard(&text, None) {
             GuardResult::Value(chain) if !self.outlives_sources || chain.still_holds(sources) => {
                 return Ok(chain);
             }
@@ -101,7 +104,7 @@ impl ChainCache {
             }
             GuardResult::Value(_) | GuardResult::Timeout => check()?,
         };
-        self.chains.insert(authority.raw().into(), Arc::clone(&chain));
+        self.chains.insert(text, Arc::clone(&chain));
         Ok(chain)
     }
 }
@@ -122,23 +125,24 @@ impl SharedChain {
         let checked = checker.check(&hops, &lookups);
         // Parsed, a grant takes several times the room of its text.
         let grant = hops.last().into_iter().flat_map(|leaf| &leaf.authorization_details);
-        let weight = authority.raw().len()
-            + 8 * grant.map(|entry| entry.as_str().len()).sum::<usize>()
-            + 1024;
+        let weight =
+            320 * (hops.len() + 1) + 4 * grant.map(|entry| entry.as_str().len()).sum::<usize>();
         Ok(Self {
             checked,
             supported: attribute(&hops, Origin::Native),
             altered: lookups.altered.into_inner(),
             found: lookups.found.into_inner(),
             absent: lookups.absent.into_inner(),
+            borrowed: sources.has_own_blobs(),
             weight: weight as u64,
         })
     }
 
-    /// Absence is never taken from the cache: whatever was not found is looked for again.
+    /// Absence is never taken from the cache, and what came with one envelope serves no other.
     fn still_holds(&self, sources: &Sources<'_>) -> bool {
         self.altered.is_none()
             && self.absent.iter().all(|digest| sources.fetch(digest, 0) == Fetched::Absent)
+            && (!self.borrowed || self.found.iter().all(|digest| sources.holds(digest)))
     }
 }
 

@@ -17,7 +17,7 @@ const MAX_REMEMBERED: usize = 1 << 14;
 /// The tokens and blobs at hand while one piece of evidence is read.
 pub(crate) struct Sources<'a> {
     tokens: Option<&'a Tokens>,
-    /// In the order in which they are asked.
+    /// The blobs that came with this evidence, then the verifier's.
     stores: [Option<Store<'a>>; 2],
     /// The digests of each token's `jti` and of the token, sorted. Few chains need it.
     by_jti: OnceLock<Vec<(Digest, Digest)>>,
@@ -40,6 +40,15 @@ impl<'a> Sources<'a> {
     pub(crate) fn new(tokens: Option<&'a Tokens>, stores: [Option<&'a dyn Blobs>; 2]) -> Self {
         let stores = stores.map(|blobs| blobs.map(Store::new));
         Self { tokens, stores, by_jti: OnceLock::new(), summaries: OnceLock::new() }
+    }
+
+    pub(super) fn has_own_blobs(&self) -> bool {
+        matches!(self.stores, [Some(_), _])
+    }
+
+    /// Whether a store has anything under `digest`. Nothing is read.
+    pub(super) fn holds(&self, digest: &Digest) -> bool {
+        self.stores.iter().flatten().any(|store| store.holds(digest))
     }
 
     pub(super) fn token(&self, digest: &Digest) -> Option<&'a str> {

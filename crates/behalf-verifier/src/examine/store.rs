@@ -25,6 +25,10 @@ impl<'a> Store<'a> {
         Self { blobs, misses: AtomicUsize::new(0), listing: OnceLock::new() }
     }
 
+    pub(super) fn holds(&self, digest: &Digest) -> bool {
+        matches!(self.blobs.open(digest), Ok(Some(_)))
+    }
+
     pub(super) fn fetch(&self, digest: &Digest, keep: u64) -> Fetched {
         if self.listing.get().is_some_and(|names| names.binary_search(&prefix(digest)).is_err()) {
             return Fetched::Absent;

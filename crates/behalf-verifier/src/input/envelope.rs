@@ -89,7 +89,8 @@ impl Verifier {
         self.accept(envelope, None)
     }
 
-    /// The same, for an envelope that came with tokens or payloads of its own.
+    /// The same, for an envelope that came with tokens or payloads of its own. They serve no
+    /// other envelope.
     pub fn verify_envelope_with(
         &self,
         envelope: &[u8],

@@ -101,7 +101,7 @@ impl Verifier {
         Examiner {
             verifier: self,
             keys,
-            sources: Sources::new(tokens, [self.blobs.as_deref(), None]),
+            sources: Sources::new(tokens, [None, self.blobs.as_deref()]),
             chains,
             keeps: false,
         }

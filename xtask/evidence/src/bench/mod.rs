@@ -10,6 +10,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use behalf_testkit::{CorpusFiles, World};
+use behalf_verifier::receipt::Digest;
 use cases::{CASES, Case};
 use measure::{Sample, measure};
 
@@ -122,8 +123,8 @@ impl Bench {
                 format!("{:.1}", peer.time.div_duration_f64(own.time))
             })
         };
-        let memories =
-            [peer.map(|it| it.memory), ours.map(|it| it.memory), Some(case.memory_bound(&files)?)];
+        let bound = case.memory_bound(&files)?;
+        let memories = [peer.map(|it| it.memory), ours.map(|it| it.memory), Some(bound)];
         let times = [time(peer), time(ours), ratio(ours), time(plain), ratio(plain)];
         println!(
             "| {} | {} | {} | {} |",
@@ -132,6 +133,7 @@ impl Bench {
             times.join(" | "),
             memories.map(memory).join(" | ")
         );
+        ensure!(ours.is_none_or(|it| it.memory <= bound), "{} passes its memory bound", case.name);
         Ok(())
     }
 }
@@ -151,9 +153,13 @@ fn folder(case: &Case) -> PathBuf {
     Path::new(FOLDER).join(case.name.split('/').next().unwrap_or_default())
 }
 
-/// Writes a case's corpus, unless an earlier run has left the same one.
+/// Writes a case's corpus, unless an earlier run has left the same one. The golden export stands
+/// for the writer, since it changes whenever the writer's bytes do.
 fn write_corpus(case: &Case) -> Result<()> {
-    let (folder, shape) = (folder(case), format!("{:?}", case.corpus));
+    let (folder, shape) = (
+        folder(case),
+        format!("{:?} {}", case.corpus, Digest::of(fs::read("testdata/vectors/export.jsonl")?)),
+    );
     let done = folder.join("shape");
     if fs::read_to_string(&done).ok().as_ref() != Some(&shape) {
         eprintln!("writing {}", folder.display());
