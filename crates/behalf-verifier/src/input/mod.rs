@@ -73,7 +73,7 @@ impl Verifier {
         };
         match identify() {
             Ok(Input::Export) => self.check_export(
-                BufReader::with_capacity(1 << 17, start.as_slice().chain(text)),
+                BufReader::with_capacity(1 << 15, start.as_slice().chain(text)),
                 keeper,
             ),
             Ok(input) if start.len() > MAX_EXTRACT_BYTES && input != Input::Envelope => {
