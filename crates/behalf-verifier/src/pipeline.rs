@@ -71,8 +71,8 @@ impl Batch {
         read: &mut impl FnMut(&mut Vec<u8>) -> Result<Option<u64>, String>,
     ) -> Result<bool, String> {
         self.bytes.clear();
-        // Pages that are never written cost nothing, and growing would copy.
-        self.bytes.reserve(BATCH_BYTES);
+        // Room for as many ordinary receipts, since growing would copy them.
+        self.bytes.reserve((most << 13).min(BATCH_BYTES));
         while self.items.len() < most && self.bytes.len() < BATCH_BYTES {
             let start = self.bytes.len();
             let Some(number) = read(&mut self.bytes)? else { return Ok(false) };

@@ -226,6 +226,8 @@ fn prepare(path: &Path) -> Result<File, Error> {
     {
         fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700)).at(path)?;
     }
+    #[cfg(unix)]
+    let _ = File::open(path.join("..")).and_then(|parent| parent.sync_all());
     let making = lock(path, "home")?;
     // Made here because SQLite would let others read it. Closing a file drops the process's POSIX
     // locks on it, so one that SQLite may have open is left alone.

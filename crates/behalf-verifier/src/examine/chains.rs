@@ -31,6 +31,8 @@ pub(crate) struct ChainCache {
 
 pub(super) struct SharedChain {
     pub(super) checked: CheckedChain,
+    /// Kept only for lone envelopes, whose callers get the whole receipt.
+    pub(super) decoded: Option<Authority>,
     /// What the hops' own statuses support, before the import floor.
     pub(super) supported: Attribution,
     /// A token or ID-token blob that does not hash right.
@@ -90,7 +92,7 @@ impl ChainCache {
     ) -> Result<Arc<SharedChain>, behalf_receipt::Error> {
         let text = Digest::of(authority.raw());
         let check = || {
-            let chain = SharedChain::check(authority, checker, sources)?;
+            let chain = SharedChain::check(authority, checker, sources, self.outlives_sources)?;
             self.grow_if_met_before(&text, chain.weight);
             Ok(Arc::new(chain))
         };
@@ -114,6 +116,7 @@ impl SharedChain {
         authority: Node<'_>,
         checker: &Checker,
         sources: &Sources<'_>,
+        keep_decoded: bool,
     ) -> Result<Self, behalf_receipt::Error> {
         let Authority { chain: hops } = Authority::from_node(authority)?;
         let lookups = Lookups {
@@ -134,7 +137,8 @@ impl SharedChain {
             found: lookups.found.into_inner(),
             absent: lookups.absent.into_inner(),
             borrowed: sources.has_own_blobs(),
-            weight: weight as u64,
+            weight: (weight + if keep_decoded { 4 * authority.raw().len() } else { 0 }) as u64,
+            decoded: keep_decoded.then(|| Authority::new(hops)),
         })
     }
 

@@ -148,11 +148,10 @@ impl<'a> Examiner<'a> {
                 signature::authenticate(&self.keys, envelope, json.ok()),
                 json,
             );
-            let whole = decoded.and_then(|Decoded { receipt, authority, .. }| {
-                Some(Receipt {
-                    authority: authority.map(Authority::from_node).transpose().ok()?,
-                    ..receipt
-                })
+            let whole = decoded.and_then(|Decoded { receipt, authority, chain }| {
+                let kept = chain.and_then(|chain| chain.decoded.clone());
+                let authority = kept.map(Ok).or_else(|| authority.map(Authority::from_node));
+                Some(Receipt { authority: authority.transpose().ok()?, ..receipt })
             });
             (examined, whole)
         })

@@ -9,6 +9,8 @@ use wait4::Wait4;
 pub(super) struct Sample {
     /// From start to exit.
     pub(super) time: Duration,
+    /// On all cores together, the kernel's share included.
+    pub(super) cpu: Duration,
     /// Peak resident bytes.
     pub(super) memory: u64,
 }
@@ -20,7 +22,14 @@ pub(super) fn measure(command: &mut Command) -> Result<(Sample, Vec<u8>)> {
     child.stdout.take().context("no output")?.read_to_end(&mut output)?;
     let ended = child.wait4()?;
     ensure!(ended.status.success(), "{command:?} ended with {}", ended.status);
-    Ok((Sample { time: started.elapsed(), memory: ended.rusage.maxrss }, output))
+    Ok((
+        Sample {
+            time: started.elapsed(),
+            cpu: ended.rusage.utime + ended.rusage.stime,
+            memory: ended.rusage.maxrss,
+        },
+        output,
+    ))
 }
 
 impl Sample {

@@ -90,9 +90,9 @@ impl Bench {
             std::thread::available_parallelism()?
         );
         println!(
-            "| Case | Receipts | Peer | Ours | Ratio | No rustflags | Ratio | Peer's memory | Ours | Our bound |"
+            "| Case | Receipts | Peer | Ours | Ratio | Our CPU | No rustflags | Ratio | Peer's memory | Ours | Our bound |"
         );
-        println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|");
+        println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|");
         chosen.into_iter().try_for_each(|case| self.compare(case, &programs))
     }
 
@@ -125,7 +125,14 @@ impl Bench {
         };
         let bound = case.memory_bound(&files)?;
         let memories = [peer.map(|it| it.memory), ours.map(|it| it.memory), Some(bound)];
-        let times = [time(peer), time(ours), ratio(ours), time(plain), ratio(plain)];
+        let times = [
+            time(peer),
+            time(ours),
+            ratio(ours),
+            time(ours.map(|it| Sample { time: it.cpu, ..it })),
+            time(plain),
+            ratio(plain),
+        ];
         println!(
             "| {} | {} | {} | {} |",
             case.name,
