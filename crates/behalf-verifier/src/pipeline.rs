@@ -4,6 +4,7 @@
 //! reads the one after. So the reader need not be `Send`, and two batches are the most ever held.
 
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
@@ -15,6 +16,10 @@ const BATCH_ITEMS: usize = 2048;
 const FIRST_BATCH_ITEMS: usize = 64;
 /// How many items one task takes: enough to share a field inversion, few enough to stay in cache.
 const GROUP_ITEMS: usize = 16;
+
+/// An input that ends in its first batch is checked on the calling thread for this long, since
+/// starting the pool would cost more than it saves.
+const WITHOUT_POOL: Duration = Duration::from_millis(5);
 
 /// Far more values than an ordinary receipt has.
 const DENSE_VALUES: usize = 1 << 15;
@@ -39,6 +44,15 @@ pub(crate) fn run<T: Send>(
     let (mut current, mut next) = (Batch::default(), Batch::default());
     let mut more = current.fill(FIRST_BATCH_ITEMS, &mut read);
     let mut done = Progress { items: 0, bytes: 0, total_items: None };
+    if more != Ok(true) && !current.items().any(is_dense) {
+        let (started, items) = (Instant::now(), Vec::from_iter(current.items()));
+        for group in items.chunks(GROUP_ITEMS / 2).take_while(|_| started.elapsed() < WITHOUT_POOL)
+        {
+            check(group).into_iter().try_for_each(&mut fold)?;
+            done.items += group.len() as u64;
+        }
+        current.items.drain(..done.items as usize);
+    }
     let mut results = Vec::<Vec<T>>::new();
     while !current.items.is_empty() {
         let earlier = std::mem::take(&mut results);
