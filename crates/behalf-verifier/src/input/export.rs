@@ -1,5 +1,6 @@
 use std::cmp::Ordering;
 use std::io::BufRead;
+use std::thread::Scope;
 
 use behalf_digest::Digest;
 use behalf_json::{Document, Excerpt};
@@ -28,14 +29,23 @@ impl Verifier {
             Reader::open(file).map_err(|error| error.to_string()).and_then(|(header, lines)| {
                 std::thread::scope(|scope| {
                     if self.blobs.is_some() && !header.tokens.is_empty() {
-                        // Only saves time, so a thread that cannot be had is no matter.
-                        let _ = std::thread::Builder::new()
-                            .spawn_scoped(scope, || self.checker.warm_up());
+                        self.warm_up_in(scope);
                     }
                     self.read_export(&header, lines, keeper, &mut tally)
                 })
             });
         tally.finish(read)
+    }
+
+    /// Starts OpenSSL on another core. That only saves time, so failing to is no matter.
+    fn warm_up_in<'s>(&'s self, scope: &'s Scope<'s, '_>) {
+        let (running, wait) = std::sync::mpsc::channel::<()>();
+        let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
+            drop(running);
+            self.checker.warm_up();
+        });
+        // A new thread is often queued behind its parent, but a woken one goes to an idle core.
+        let _ = wait.recv();
     }
 
     fn read_export(
