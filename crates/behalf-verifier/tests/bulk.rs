@@ -109,3 +109,16 @@ fn a_proof_or_a_disclosure_holds_reindented_and_fails_altered() {
     let disclosed = &verifier.verify(vector("disclosure.json").as_bytes()).disclosed[0];
     assert_eq!(format!("{} = {}", disclosed.path, disclosed.value), r#"$.amount = "12.00""#);
 }
+
+#[test]
+fn a_blob_is_still_found_once_many_misses_have_had_the_store_listed() {
+    let (_folder, files, verifier) = write(Corpus { per_chain: None, ..Corpus::of(900) });
+    let [input, output] = behalf_testkit::call_blobs(5, 149);
+    for (blob, stored) in [(&input, &*input), (&output, "altered")] {
+        fs::write(files.blobs.join(receipt::Digest::of(blob).to_string()), stored).unwrap();
+    }
+    let report = verifier.verify_export(fs::File::open(files.export).unwrap());
+    let findings = report.findings.iter().map(|it| (it.class, it.index));
+    assert_eq!(Vec::from_iter(findings), [(FindingClass::Payload, Some(899))]);
+    assert_eq!(report.not_checked[&Unchecked::AbsentPayloads], 1798);
+}
