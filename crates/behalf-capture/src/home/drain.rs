@@ -8,9 +8,9 @@ use behalf_json::Document;
 use behalf_log::tlog::OpenLog;
 use behalf_receipt::Digest;
 
+use super::Home;
 use super::error::Error;
 use super::spool::Spool;
-use super::{Home, LOG};
 use crate::Entry;
 
 /// What became of an entry that was offered to the log.
@@ -44,9 +44,7 @@ impl Home {
 
     /// Says whether more was waiting than one batch holds.
     fn drain_batch(&self) -> Result<bool, Error> {
-        let _lock = self.lock(LOG)?;
-        self.with_appender(|appender| {
-            let log = self.open_log(appender)?;
+        self.with_log(|log| {
             let (waiting, last_entry, last_blob) = self.database.transact(|spool| {
                 Ok((spool.entries()?, spool.last_entry()?, spool.last_blob()?))
             })?;
@@ -85,33 +83,24 @@ impl Home {
         let logged = self.database.transact(|spool| {
             entries.iter().map(|entry| spool.logged(&entry.id)).collect::<Result<Vec<_>, _>>()
         })?;
-        let (mut new, mut in_batch) = (Vec::new(), HashMap::new());
-        let mut place = |entry: &'_ Entry, logged: Option<(u64, Digest)>| match logged
-            .or_else(|| in_batch.get(&entry.id).copied())
-        {
-            Some((index, digest)) if digest == entry.digest => Placed::Resent(index),
-            Some((index, _)) if on_conflict == OnConflict::Refuse => Placed::Conflict(index),
-            _ => {
-                let index = log.tree().size + new.len() as u64;
-                in_batch.insert(entry.id.clone(), (index, entry.digest));
-                new.push(index);
-                Placed::Added(index)
-            }
-        };
-        let placed: Vec<_> =
-            entries.iter().zip(logged).map(|(entry, logged)| place(entry, logged)).collect();
-        let added = || {
-            entries
-                .iter()
-                .zip(&placed)
-                .filter(|(_, placed)| matches!(placed, Placed::Added(_)))
-                .map(|(entry, _)| entry)
-        };
-        log.append(&Vec::from_iter(added().map(|entry| &entry.stored)), |tree| {
+        let (mut placed, mut added, mut in_batch) = (Vec::new(), Vec::new(), HashMap::new());
+        for (entry, logged) in entries.iter().zip(logged) {
+            placed.push(match logged.or_else(|| in_batch.get(&entry.id).copied()) {
+                Some((index, digest)) if digest == entry.digest => Placed::Resent(index),
+                Some((index, _)) if on_conflict == OnConflict::Refuse => Placed::Conflict(index),
+                _ => {
+                    let index = log.tree().size + added.len() as u64;
+                    in_batch.insert(&entry.id, (index, entry.digest));
+                    added.push((index, entry));
+                    Placed::Added(index)
+                }
+            });
+        }
+        log.append(&Vec::from_iter(added.iter().map(|(_, entry)| &entry.stored)), |tree| {
             self.database.transact(|spool| {
-                added().zip(&new).try_for_each(|(entry, index)| {
-                    spool.note_logged(*index, &entry.id, &entry.digest)
-                })?;
+                for (index, entry) in &added {
+                    spool.note_logged(*index, &entry.id, &entry.digest)?;
+                }
                 spool.remember_tree(tree).and_then(|()| also(spool))
             })?;
             self.write_signed_tree(tree)

@@ -122,7 +122,7 @@ impl Home {
             for Loss { emitter, counters: [first, last], digests: [first_digest, last_digest] } in
                 spool.take_losses()?
             {
-                // Likewise; and its key was deleted only once its marker had been signed.
+                // Only a restored spool has a loss whose key is gone, and its marker was signed first.
                 if self.held_key(emitter)?.is_none() {
                     continue;
                 }

@@ -11,7 +11,9 @@ use behalf_log::tlog::{AppendError, Checkpoint};
 use behalf_log::{CarriedKeys, Tokens};
 use behalf_merkle::{TreeHasher, leaf_hash};
 use behalf_payload::{Fetched, fetch};
-use behalf_receipt::{Custody, Digest, Kind, PAYLOAD_TYPE, Thumbprint, Timestamp};
+use behalf_receipt::{
+    Custody, Digest, Kind, PAYLOAD_TYPE, PayloadSlot, SlotState, Thumbprint, Timestamp,
+};
 
 use super::error::{At, Error};
 use super::{Home, LOG};
@@ -93,14 +95,21 @@ impl References {
         let says =
             |node: Node<'_>, name, text| node.get(name).is_some_and(|value| value.is_str(text));
         // The same bytes may have been kept for another call, and must not leave with this one.
-        let mut kept =
-            slots.filter(|slot| !says(*slot, "custody", Custody::DroppedWithDigest.as_str()));
+        let mut kept = slots.filter(|slot| !is_dropped(*slot));
         self.blobs.payloads.extend(kept.clone().filter_map(|slot| digest(slot, &["digest"])));
         let refused = kept.find(|slot| {
             says(receipt, "kind", Kind::Refusal.as_str()) && says(*slot, "role", "receipt")
         });
         digest(refused?, &["digest"])
     }
+}
+
+/// Asks the model's rule about a slot of any version, by the two members that the rule reads.
+fn is_dropped(slot: Node<'_>) -> bool {
+    let text = |name| slot.get(name).and_then(Node::as_str).unwrap_or_default();
+    let custody = text("custody").parse().unwrap_or(Custody::CustomerHeld);
+    let state = text("state").parse().unwrap_or(SlotState::Present);
+    behalf_payload::is_dropped(&PayloadSlot::new(Digest::ZERO, custody, state))
 }
 
 impl Home {
@@ -132,8 +141,7 @@ impl Home {
     /// Flushes, and gives the tree that the log then holds.
     pub(super) fn signed_tree(&self) -> Result<Checkpoint, Error> {
         self.flush()?;
-        let _lock = self.lock(LOG)?;
-        self.with_appender(|appender| Ok(self.open_log(appender)?.tree().clone()))
+        self.with_log(|log| Ok(log.tree().clone()))
     }
 
     /// The referenced blobs that are hop tokens. A reference could name any blob, so each is read

@@ -12,9 +12,9 @@ use behalf_receipt::{Digest, Thumbprint};
 use behalf_verifier::{Authentic, Report, Verifier};
 use serde::Serialize;
 
+use super::Home;
 use super::drain::{OnConflict, Placed, key_of};
 use super::error::Error;
-use super::{Home, LOG};
 use crate::Entry;
 
 const BATCH_BYTES: usize = 16 << 20;
@@ -143,17 +143,8 @@ impl Home {
         self.store_blobs(batch.tokens)?;
         blobs.map(|from| self.copy_blobs_from(from, &batch.wanted)).transpose()?;
         self.carry_keys(batch.keys.values())?;
-        let placed = {
-            let _lock = self.lock(LOG)?;
-            self.with_appender(|appender| {
-                self.append(
-                    self.open_log(appender)?,
-                    &batch.entries,
-                    OnConflict::Refuse,
-                    |_| Ok(()),
-                )
-            })?
-        };
+        let placed =
+            self.with_log(|log| self.append(log, &batch.entries, OnConflict::Refuse, |_| Ok(())))?;
         for (index, placed) in batch.indexes.into_iter().zip(placed) {
             let (count, at) = match placed {
                 Placed::Added(at) => (&mut ingested.added, at),

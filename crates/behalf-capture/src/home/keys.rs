@@ -114,12 +114,6 @@ impl Home {
         Ok(file.map(|file| file.keys).unwrap_or_default())
     }
 
-    fn pin_own_keys(&self, trust: &mut Trust) -> Result<(), Error> {
-        trust.pin_log(self.vkey.clone());
-        self.own_keys()?.iter().for_each(|key| trust.pin_emitter(key.clone()));
-        Ok(())
-    }
-
     pub(super) fn carry_own_keys(&self) -> Result<(), Error> {
         self.carry_keys(self.own_keys()?.iter())
     }
@@ -150,12 +144,16 @@ impl Home {
     /// Changes the trust file. The home's own keys must stay pinned, or its log would not verify.
     pub fn edit_trust<T>(&self, edit: impl FnOnce(&mut Trust) -> T) -> Result<T, Error> {
         let _lock = self.lock(KEYS)?;
-        let stored = self.trust()?;
+        let (stored, own) = (self.trust()?, self.own_keys()?);
+        let pin_own = |trust: &mut Trust| {
+            trust.pin_log(self.vkey.clone());
+            own.iter().for_each(|key| trust.pin_emitter(key.clone()));
+        };
         let mut trust = stored.clone();
-        self.pin_own_keys(&mut trust)?;
+        pin_own(&mut trust);
         let result = edit(&mut trust);
         let edited = trust.clone();
-        self.pin_own_keys(&mut trust)?;
+        pin_own(&mut trust);
         if trust != edited {
             return Err(Error::Refused(
                 "that is one of this home's own keys, which its log needs".into(),

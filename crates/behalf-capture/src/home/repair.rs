@@ -49,8 +49,17 @@ impl Home {
         self.write(SIGNED_TREE, serde_json::to_vec(&file).at(SIGNED_TREE)?)
     }
 
-    /// Opens the log, whose lock the caller holds, and finishes whatever a crash interrupted.
-    pub(super) fn open_log<'a>(&self, appender: Appender<'a>) -> Result<OpenLog<'a>, Error> {
+    /// Lends the log to `work`, locked against other writers.
+    pub(super) fn with_log<T>(
+        &self,
+        work: impl FnOnce(OpenLog<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let _lock = self.lock(LOG)?;
+        self.with_appender(|appender| work(self.open_log(appender)?))
+    }
+
+    /// Opens the log, and finishes whatever a crash interrupted.
+    fn open_log<'a>(&self, appender: Appender<'a>) -> Result<OpenLog<'a>, Error> {
         let [in_spool, in_file] = self.memories()?;
         let log = appender.open(in_spool.iter().chain(&in_file).max_by_key(|tree| tree.size))?;
         if in_spool.as_ref() != Some(log.tree()) {
@@ -69,8 +78,7 @@ impl Home {
     pub(super) fn repair(&self) -> Result<(), Error> {
         let [in_spool, in_file] = self.memories()?.map(|tree| tree.map(|tree| tree.size));
         if in_spool.is_none() || in_file.is_none() || in_spool < in_file {
-            let _lock = self.lock(LOG)?;
-            self.with_appender(|appender| self.open_log(appender).map(drop))?;
+            self.with_log(|_| Ok(()))?;
         }
         self.repair_keys()
     }
