@@ -23,7 +23,7 @@ pub struct Context<'a> {
     pub delegation: Option<&'a Delegation>,
     /// The proof of possession that came with the call.
     pub proof: Option<&'a str>,
-    /// What the actor calls itself. They are recorded only with a chain, which names the actor.
+    /// What the actor calls itself. With no chain, the actor's key is the emitter's.
     pub labels: BTreeMap<String, String>,
     /// The request that the intent digest covers, where that is more than the arguments.
     pub request: Option<&'a [u8]>,
@@ -33,6 +33,10 @@ pub struct Context<'a> {
     pub subjects: Vec<String>,
     /// The operation's own idempotency key.
     pub idempotency_key: Option<&'a str>,
+    /// The resource acted on, unless the policy names an argument for that or drops the payloads.
+    pub target: Option<&'a str>,
+    /// The caller's own memo, which stays with a detached call and enters no receipt.
+    pub note: Option<&'a str>,
     /// A person's consent, which is always marked asserted.
     pub human_in_loop: Option<HumanInLoop>,
 }

@@ -1,37 +1,11 @@
 //! From a call to its receipt, in two steps: what is known before it runs, and what after.
 
-use std::borrow::Cow;
-
-use behalf_attribution::{Origin, attribute};
 use behalf_json::{Document, Kind as JsonKind, Node, Raw};
-use behalf_payload::{dropped_slot, slot};
 use behalf_receipt::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{Context, Policy, Run};
-
-/// A call at the moment it is taken.
-#[derive(Clone, Debug)]
-pub struct Capture<'a> {
-    /// The tool or operation.
-    pub name: &'a str,
-    /// Its arguments, usually a JSON object.
-    pub arguments: &'a [u8],
-    /// What else the caller knows.
-    pub context: &'a Context<'a>,
-    /// The run: see [`Context::run`].
-    pub run: Run,
-    /// The time.
-    pub at: Timestamp,
-    /// Randomness for the receipt's id.
-    pub random: [u8; 10],
-    /// The chain as it was judged at that time: see `Chain::embed`. Empty with no chain.
-    pub hops: Vec<Hop>,
-    /// The policy in force.
-    pub policy: &'a Policy,
-    /// The `policy_change` receipt that brought it in, which is the cause of any dropped payload.
-    pub policy_change: Option<ReceiptId>,
-}
+use crate::capture::{Keeping, anchor, emitted_by};
+use crate::{Assembled, Capture, intent_digest};
 
 /// Where a call stands among the others.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,16 +14,6 @@ pub struct Position {
     pub emitter: Emitter,
     /// How many calls its run had before it.
     pub ordinal: u64,
-}
-
-/// Something assembled, and the blobs that it refers to, which must be stored no later than it.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Assembled<'a, T> {
-    /// The intent, receipt or entry.
-    pub value: T,
-    /// The blobs.
-    pub blobs: Vec<Cow<'a, [u8]>>,
 }
 
 /// Everything about a call but its position and its result. It can be stored as JSON.
@@ -61,102 +25,54 @@ pub struct Intent {
     paths: String,
     keeping: Keeping,
     outcome_fields: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Keeping {
-    dropped: bool,
-    cause: Option<String>,
-    subjects: Vec<String>,
-}
-
-impl Keeping {
-    /// The slot for `blob`, which joins `blobs` unless it is dropped.
-    fn slot<'a>(&self, role: &str, blob: &'a [u8], blobs: &mut Vec<Cow<'a, [u8]>>) -> PayloadSlot {
-        let subjects = Some(self.subjects.clone()).filter(|subjects| !subjects.is_empty());
-        if self.dropped {
-            return PayloadSlot {
-                cause_ref: self.cause.clone(),
-                subjects,
-                ..dropped_slot(role, blob)
-            };
-        }
-        blobs.push(blob.into());
-        let mut slot = PayloadSlot { subjects, ..slot(role, "application/json", blob) };
-        if slot.field_digest_manifest.is_none() {
-            slot.content_type = Some(
-                if role == "pop" { "application/jwt" } else { "application/octet-stream" }.into(),
-            );
-        }
-        slot
-    }
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) note: Option<String>,
 }
 
 impl Intent {
     /// Takes a call. The blobs are its input, raw frame and proof, unless the policy drops them.
     pub fn new(capture: Capture<'_>) -> Result<Assembled<'_, Self>, BuildError> {
-        let Capture { name, arguments, context, run, at, random, mut hops, policy, policy_change } =
-            capture;
-        let rule = policy.rule(name);
-        let keeping = Keeping {
-            dropped: rule.is_some_and(|rule| rule.custody() == Custody::DroppedWithDigest),
-            cause: policy_change.map(|id| id.to_string()),
-            subjects: context.subjects.clone(),
-        };
+        let Capture { name, arguments, context, policy, .. } = capture;
+        let (rule, keeping) = (policy.rule(name), capture.keeping(policy.drops(name)));
         let document = Document::strict(arguments).ok();
         let members = || document.iter().flat_map(|document| document.root().members());
         let mut paths: Vec<_> = members().map(|(name, _)| format!("$.{name}")).collect();
         paths.sort_unstable();
         let target = members()
             .find(|(name, _)| rule.and_then(|rule| rule.target_arg.as_deref()) == Some(name));
+        let given = context.target.filter(|_| !policy.drops(name)).map(String::from);
         let operation = Operation {
-            target: target.and_then(|(_, value)| as_text(value)),
-            idempotency_key: context.idempotency_key.map(String::from),
+            target: target.and_then(|(_, value)| as_text(value)).or(given),
             ..Operation::new(name, Outcome::ok())
         };
 
-        let (kind, stand_in) = (
-            context.kind.unwrap_or(Kind::ToolCall),
-            Emitter::new(Digest::ZERO.into(), Surface::Cli, 0),
-        );
-        let request = context.request.unwrap_or(arguments);
-        let mut blobs = Vec::new();
-        let mut builder =
-            Receipt::builder(kind, ReceiptId::new(&at, random), at, stand_in, operation)
-                .run(run.id, run.provenance)
-                .risk(policy.class(name), policy.digest())
-                .intent(Digest::of_parts(&[name.as_bytes(), b"\n", request]))
-                .slot(keeping.slot("input", arguments, &mut blobs));
-        if let Some(proof) = context.proof {
-            builder = builder.slot(keeping.slot("pop", proof.as_bytes(), &mut blobs));
-        }
-        if let Some(jkt) = hops.last().and_then(behalf_chain::holder_thumbprint) {
-            let labels = Some(context.labels.clone()).filter(|labels| !labels.is_empty());
-            builder = builder.actor(Actor {
-                labels,
-                emitter_to_actor: Some(Asserted),
-                ..Actor::new(jkt)
-            });
-        }
-        hops.iter_mut()
-            .for_each(|hop| hop.carriage_route = context.delegation.map(|it| it.route.clone()));
-        let attribution = attribute(&hops, Origin::Native);
-        blobs.extend(context.raw_frame.filter(|_| !keeping.dropped).map(Cow::from));
-        let receipt = Receipt {
-            kind_ext: context.kind_ext.map(String::from),
-            correlation: context.correlation(),
-            human_in_loop: context
-                .human_in_loop
-                .clone()
-                .map(|it| HumanInLoop { marked: Some(Asserted), ..it }),
-            raw_frame_ref: context.raw_frame.map(Digest::of),
-            ..builder.authority(hops, attribution).build()?
-        };
+        let kind = context.kind.unwrap_or(Kind::ToolCall);
+        let Assembled { value: receipt, blobs } =
+            capture.draft(kind, operation, &keeping, |builder, blobs| {
+                let proof = context.proof.map(|proof| ("pop", proof.as_bytes()));
+                let slots = [("input", arguments)].into_iter().chain(proof);
+                slots
+                    .fold(builder, |builder, (role, blob)| {
+                        builder.slot(keeping.slot(role, blob, blobs))
+                    })
+                    .intent(intent_digest(name, context.request.unwrap_or(arguments)))
+            })?;
         let outcome_fields = rule.map(|rule| rule.outcome_fields.clone()).unwrap_or_default();
-        Ok(Assembled {
-            value: Self { receipt, paths: paths.join(","), keeping, outcome_fields },
-            blobs,
-        })
+        let (paths, note) = (paths.join(","), context.note.map(String::from));
+        Ok(Assembled { value: Self { receipt, paths, keeping, outcome_fields, note }, blobs })
+    }
+
+    /// Adds a payload that came after the call was taken. It is the blob, unless dropped.
+    pub fn attach<'a>(&mut self, role: &str, blob: &'a [u8]) -> Assembled<'a, ()> {
+        let mut blobs = Vec::new();
+        let slot = self.keeping.slot(role, blob, &mut blobs);
+        self.receipt.payload.get_or_insert_default().push(slot);
+        Assembled { value: (), blobs }
+    }
+
+    /// Records a person's consent or refusal, which is always marked asserted.
+    pub fn set_consent(&mut self, consent: HumanInLoop) {
+        self.receipt.human_in_loop = Some(crate::capture::asserted(consent));
     }
 
     /// The id that its receipt will have, however the call ends.
@@ -211,13 +127,27 @@ impl Intent {
         Assembled { value: receipt, blobs }
     }
 
+    /// The `denial` receipt of a call that was not allowed to run. The blob is the `reason` given.
+    pub fn deny<'a>(&self, position: Position, reason: &'a [u8]) -> Assembled<'a, Receipt> {
+        let mut denied = self.clone();
+        denied.set_consent(self.receipt.human_in_loop.clone().unwrap_or_default());
+        let Assembled { blobs, .. } = denied.attach("reason", reason);
+        let leaf = self.receipt.authority.as_ref().and_then(|authority| authority.chain.last());
+        let value = Receipt {
+            kind: Kind::Denial,
+            links: Some(vec![anchor(leaf, self.digest())]),
+            ..denied.placed(position, Outcome::error("the call was denied, and did not run"))
+        };
+        Assembled { value, blobs }
+    }
+
     /// The receipt of a call whose end nobody saw, and `why`. It may well have run.
     pub fn orphan(&self, position: Position, why: &str) -> Receipt {
         Receipt { kind: Kind::OrphanIntent, ..self.placed(position, Outcome::error(why)) }
     }
 
     fn placed(&self, Position { emitter, ordinal }: Position, outcome: Outcome) -> Receipt {
-        let mut receipt = Receipt { emitter, ..self.receipt.clone() };
+        let mut receipt = emitted_by(self.receipt.clone(), emitter);
         receipt.step_key =
             Some(Digest::of(format!("{}\n{}\n{ordinal}", receipt.operation.name, self.paths)));
         receipt.operation.outcome = outcome;

@@ -15,19 +15,26 @@
 //! database, and are all that remains without the `home` feature. The fields they fill in are §9
 //! of the receipt specification. Speaking any agent's protocol is left to other crates.
 
+mod capture;
 mod context;
 mod entry;
+#[cfg(feature = "home")]
+mod event;
 #[cfg(feature = "home")]
 mod home;
 mod intent;
 mod policy;
 
 pub use behalf_receipt::{Outcome, ReceiptId, Surface};
+pub use capture::{Assembled, Capture, intent_digest};
 pub use context::{Context, Delegation, Run};
 pub use entry::{Entry, SealError, seal};
 #[cfg(feature = "home")]
+pub use event::{Event, HOUSEKEEPING_RUN};
+#[cfg(feature = "home")]
 pub use home::{
-    Call, EmitterKey, Error, Exported, Home, Ingested, Options, Recorder, Selection, WhenFull,
+    Call, EmitterKey, Error, Exported, Home, Ingested, Login, Minted, NewHop, Options, Recorder,
+    Selection, WhenFull, new_key, random,
 };
-pub use intent::{Assembled, Capture, Intent, Position};
+pub use intent::{Intent, Position};
 pub use policy::{Policy, PolicyError};

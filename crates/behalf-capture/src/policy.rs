@@ -1,7 +1,7 @@
 use std::io::Read;
 
 use behalf_json::Excerpt;
-use behalf_receipt::{Custody, Digest};
+use behalf_receipt::Digest;
 use globset::{Glob, GlobSet};
 use serde::Deserialize;
 
@@ -57,7 +57,7 @@ pub(crate) struct Rule {
     custody: Option<Keeping>,
 }
 
-/// The part of [`Custody`] that a policy can choose.
+/// The part of the custody enum that a policy can choose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Keeping {
@@ -66,11 +66,8 @@ enum Keeping {
 }
 
 impl Rule {
-    pub(crate) fn custody(&self) -> Custody {
-        match self.custody {
-            Some(Keeping::DroppedWithDigest) => Custody::DroppedWithDigest,
-            Some(Keeping::CustomerHeld) | None => Custody::CustomerHeld,
-        }
+    fn drops(&self) -> bool {
+        self.custody == Some(Keeping::DroppedWithDigest)
     }
 }
 
@@ -104,6 +101,16 @@ impl Policy {
     /// The risk class of a tool.
     pub fn class(&self, tool: &str) -> &str {
         self.rule(tool).and_then(|rule| rule.class.as_ref()).unwrap_or(&self.default_class)
+    }
+
+    /// Whether a tool's payloads are not kept.
+    pub(crate) fn drops(&self, tool: &str) -> bool {
+        self.rule(tool).is_some_and(Rule::drops)
+    }
+
+    #[cfg(feature = "home")]
+    pub(crate) fn drops_anything(&self) -> bool {
+        self.rules.iter().any(Rule::drops)
     }
 
     /// The first rule that matches.

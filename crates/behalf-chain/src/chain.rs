@@ -1,3 +1,5 @@
+use std::io::Read;
+
 use behalf_json::{Document, Node};
 use behalf_receipt::{Hop, Timestamp};
 use serde_json::json;
@@ -44,6 +46,14 @@ impl Chain {
                 (None, None) => Err(malformed("a hop has neither \"jws\" nor \"claims\"".into())),
             }
         })
+    }
+
+    /// The same, from a file as users save it: with a byte-order mark, or in UTF-16 with one.
+    pub fn from_file(file: &[u8]) -> Result<Self, Verdict> {
+        let mut text = Vec::new();
+        let read = behalf_json::as_utf8(file).read_to_end(&mut text);
+        read.map_err(|error| Method::MalformedHop.because(error.to_string()))?;
+        Self::from_json(&text)
     }
 
     /// That form, which leaves out the ID token. `None` if a hop has no token.

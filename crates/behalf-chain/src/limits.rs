@@ -1,5 +1,7 @@
 //! The draft's recommended limits. They bound the work that someone else's chain can cause.
 
+use std::time::Duration;
+
 use behalf_json::Decimal;
 
 /// The most bytes in one token.
@@ -17,8 +19,10 @@ pub(crate) type Nanos = i128;
 pub(crate) const SECOND: Nanos = 1_000_000_000;
 /// How far two clocks may disagree.
 pub(crate) const SKEW: Nanos = 30 * SECOND;
-/// How long a draft token may live, and how long a login vouches for a key.
-pub(crate) const LIFETIME: Nanos = 90 * 86_400 * SECOND;
+/// How long a login vouches for a key.
+pub const MAX_LOGIN_AGE: Duration = Duration::from_secs(90 * 86_400);
+/// That, and how long a draft token may live.
+pub(crate) const LIFETIME: Nanos = MAX_LOGIN_AGE.as_secs() as Nanos * SECOND;
 
 /// A claim's time, clamped so that adding a span to it cannot overflow.
 pub(crate) fn nanos(seconds: &Decimal) -> Nanos {

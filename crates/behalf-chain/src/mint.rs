@@ -1,7 +1,9 @@
 use behalf_digest::Digest;
 use behalf_dsse::{PublicKey, SignError, Signer, Thumbprint};
 use behalf_json::Raw;
-use behalf_receipt::{Credential, Hop, RootPrincipalBinding, Status, Timestamp, Trigger};
+use behalf_receipt::{
+    Cnf, Credential, Hop, RootPrincipalBinding, Status, Timestamp, Trigger, Verification,
+};
 use serde::Serialize;
 
 use crate::check::holder;
@@ -204,6 +206,33 @@ impl Chain {
             claims.iat = claims.iat.max(iat.scaled(0).saturating_add((!iat.is_integer()).into()));
         }
         self.clone().extend(&claims, holder, Anchors::default(), now)
+    }
+
+    /// Adds an unsigned hop, which is only ever asserted: that the key `to` acts with the leaf's
+    /// whole grant, as `who`. Its `jti` is the leaf's, a slash, and `who`.
+    #[must_use]
+    pub fn asserting(mut self, to: &PublicKey, who: &str) -> Self {
+        let Some(leaf) = self.hops.last() else { return self };
+        let token =
+            self.tokens().get(self.hops.len() - 1).and_then(|it| Token::parse(it.as_bytes()).ok());
+        let (jti, issuer) = (format!("{}/{who}", leaf.jti), to.thumbprint().uri());
+        self.hops.push(Hop::new(
+            self.hops.len() as u64,
+            leaf.del_max_depth.clone(),
+            token.map_or(Digest::ZERO, |token| token.profile.digest_of(&token.jws)),
+            Cnf::new(serde_json::json!(to).into()),
+            leaf.authorization_details.clone(),
+            leaf.exp.clone(),
+            &jti,
+            Credential::new(
+                issuer,
+                "caller-asserted",
+                format!("caller-asserted:{jti}"),
+                leaf.exp.clone(),
+            ),
+            Verification::new(Status::Asserted),
+        ));
+        self
     }
 
     pub(crate) fn leaf_held_by(&self, signer: &dyn Signer) -> Result<&Hop, MintError> {

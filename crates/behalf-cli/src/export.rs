@@ -107,7 +107,7 @@ impl Prove {
 }
 
 /// Writes to standard output, or to a file that appears whole or not at all.
-fn write_to<T>(
+pub(crate) fn write_to<T>(
     path: Option<&Path>,
     write: impl FnOnce(&mut dyn Write) -> Result<T, Failure>,
 ) -> Result<T, Failure> {

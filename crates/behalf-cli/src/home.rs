@@ -1,6 +1,6 @@
 //! `behalf init` and `behalf keys`.
 
-use behalf_capture::{EmitterKey, Home};
+use behalf_capture::{EmitterKey, Home, Options, Recorder};
 
 use crate::{Failure, terminal};
 
@@ -29,6 +29,11 @@ pub(crate) fn existing() -> Result<Home, Failure> {
         .into());
     }
     Ok(Home::open(path)?)
+}
+
+/// A recorder for the command's own receipts. The caller flushes.
+pub(crate) fn recorder(home: Home) -> Result<Recorder, Failure> {
+    Ok(Recorder::new(home, Options { drain: false, ..Options::default() })?)
 }
 
 pub(crate) fn init() -> Result<(), Failure> {

@@ -1,9 +1,15 @@
 //! The `behalf` command: arguments and terminal output around the library crates.
 
+mod agent;
+mod delegate;
 mod export;
 mod home;
+mod hook;
 mod ingest;
+mod login;
+mod process;
 mod progress;
+mod proxy;
 mod record;
 mod render;
 mod terminal;
@@ -28,6 +34,14 @@ enum Command {
     /// Make the home, if there is none, and say where it is
     #[command(after_help = "Example:\n  BEHALF_HOME=./receipts behalf init")]
     Init,
+    Login(login::Login),
+    /// Forget the login, and delete its device key
+    #[command(after_help = "Example:\n  behalf logout")]
+    Logout,
+    Whoami(login::WhoAmI),
+    Delegate(delegate::Delegate),
+    Proxy(proxy::Proxy),
+    Hook(hook::Hook),
     Record(record::Record),
     Verify(verify::Verify),
     Export(export::Export),
@@ -41,8 +55,25 @@ enum Command {
 
 fn main() -> ExitCode {
     let done = |result: Result<(), Failure>| result.map(|()| ExitCode::SUCCESS);
-    let result = match Command::parse() {
+    let command = match Command::try_parse() {
+        // Claude Code takes status 2 from a hook as an order to block the call.
+        Err(error)
+            if error.use_stderr()
+                && std::env::args_os().nth(1).is_some_and(|word| word == "hook") =>
+        {
+            let _ = error.print();
+            return ExitCode::FAILURE;
+        }
+        parsed => parsed.unwrap_or_else(|error| error.exit()),
+    };
+    let result = match command {
         Command::Init => done(home::init()),
+        Command::Login(command) => command.run(),
+        Command::Logout => done(login::logout()),
+        Command::Whoami(command) => command.run(),
+        Command::Delegate(command) => command.run(),
+        Command::Proxy(command) => command.run(),
+        Command::Hook(command) => Ok(command.run()),
         Command::Record(command) => done(command.run()),
         Command::Verify(command) => Ok(command.run()),
         Command::Export(command) => done(command.run()),

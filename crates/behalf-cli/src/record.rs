@@ -3,13 +3,14 @@
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use behalf_capture::{Context, Delegation, Options, Outcome, Policy, Recorder};
+use behalf_capture::{Context, Outcome, Surface};
 use behalf_verifier::Status;
-use behalf_verifier::chain::Chain;
+
 use clap::builder::NonEmptyStringValueParser;
 
-use crate::trust_flags::{load, refusal};
-use crate::{Failure, home, terminal};
+use crate::agent::AgentFlags;
+use crate::trust_flags::refusal;
+use crate::{Failure, terminal};
 
 /// Record one call, and print its receipt's id
 #[derive(clap::Args)]
@@ -37,13 +38,12 @@ pub(crate) struct Record {
     #[arg(long)]
     run: Option<String>,
 
-    /// The delegation chain that authorised it
-    #[arg(long, value_name = "FILE")]
-    chain: Option<PathBuf>,
+    /// Whom the arguments and the result are about, for finding them to erase; may be repeated
+    #[arg(long)]
+    subject: Vec<String>,
 
-    /// The tool policy [default: policy.json in the home]
-    #[arg(long, value_name = "FILE")]
-    policy: Option<PathBuf>,
+    #[command(flatten)]
+    agent: AgentFlags,
 }
 
 impl Record {
@@ -54,30 +54,17 @@ impl Record {
         // Everything is read first, so that a mistyped path leaves no orphan.
         let (input, output) =
             (read("--input", self.input.as_deref())?, read("--output", self.output.as_deref())?);
-        let chain =
-            self.chain.as_ref().map(|path| load("--chain", path, read_chain)).transpose()?;
-        let policy = self
-            .policy
-            .as_ref()
-            .map(|path| load("--policy", path, Policy::from_json))
-            .transpose()?;
+        let (recorder, chain) = self.agent.open(Surface::Cli)?;
         let traceparent = std::env::var("TRACEPARENT").ok();
         let context = Context {
             run_id: self.run.as_deref(),
             traceparent: traceparent.as_deref(),
             delegation: chain.as_ref(),
+            subjects: self.subject.clone(),
             ..Context::default()
         };
 
-        let recorder =
-            Recorder::new(home::open()?, Options { policy, drain: false, ..Options::default() })?;
-        let begin = || recorder.begin(&self.name, &input, &context);
-        let call = match begin() {
-            Err(behalf_capture::Error::SpoolFull(_)) => {
-                recorder.home().flush().and_then(|()| begin())
-            }
-            begun => begun,
-        }?;
+        let call = recorder.begin_making_room(&self.name, &input, &context)?;
         if call.verification() == Status::Broken {
             terminal::warn(
                 "the chain does not hold, and is recorded as broken: `behalf verify` says why",
@@ -101,10 +88,4 @@ fn read(flag: &str, path: Option<&Path>) -> Result<Vec<u8>, String> {
         std::fs::read(path)
     };
     read.map_err(|error| refusal(flag, path, error))
-}
-
-fn read_chain(file: Vec<u8>) -> Result<Delegation, Failure> {
-    let mut text = Vec::new();
-    behalf_json::as_utf8(file.as_slice()).read_to_end(&mut text)?;
-    Ok(Delegation::new(Chain::from_json(&text).map_err(|verdict| verdict.reason().to_owned())?))
 }

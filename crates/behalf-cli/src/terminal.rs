@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use behalf_verifier::receipt::{Integer, Timestamp};
 use serde::Serialize;
 
 /// Whether a character shows as itself: not a control, a direction override or anything invisible.
@@ -46,4 +47,21 @@ pub(crate) fn warn(message: impl std::fmt::Display) {
 /// Writes the command's result on standard output.
 pub(crate) fn print(text: &str) -> std::io::Result<()> {
     std::io::stdout().write_all(text.as_bytes())
+}
+
+/// Asks something of the person, on standard error. The caller makes it inert.
+pub(crate) fn prompt(text: &str) {
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+/// Names and values, one to a line, with the values aligned.
+pub(crate) fn fields(fields: &[(&str, String)]) -> String {
+    let width = fields.iter().map(|(name, _)| name.len()).max().unwrap_or_default();
+    fields.iter().map(|(name, value)| format!("{name:<width$}  {}\n", inert(value))).collect()
+}
+
+/// Unix seconds as a date and time, where they make one.
+pub(crate) fn unix_time(seconds: &Integer) -> String {
+    let time = seconds.to_i64().and_then(|seconds| Timestamp::from_unix(seconds).ok());
+    time.map_or_else(|| seconds.to_string(), |time| time.as_str().into())
 }

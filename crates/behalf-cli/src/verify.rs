@@ -48,7 +48,7 @@ pub(crate) struct Verify {
     trust: TrustFlags,
 }
 
-fn one_of<T: Copy + Send + Sync>(
+pub(crate) fn one_of<T: Copy + Send + Sync>(
     values: &'static [T],
     word: fn(&T) -> &'static str,
 ) -> impl TypedValueParser<Value = T> {

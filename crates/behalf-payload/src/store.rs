@@ -44,6 +44,13 @@ pub enum Fetched {
     Absent,
 }
 
+impl Fetched {
+    /// The bytes, if they are intact and were kept.
+    pub fn intact(self) -> Option<Vec<u8>> {
+        if let Self::Intact(bytes) = self { bytes } else { None }
+    }
+}
+
 /// Reads and hashes the blob under `digest`. One over `keep` bytes is streamed and not kept.
 pub fn fetch(store: &(impl Blobs + ?Sized), digest: &Digest, keep: u64) -> Fetched {
     let read = || {

@@ -155,9 +155,19 @@ impl Trust {
         Ok(())
     }
 
-    /// Believes logins at `provider`.
+    /// Believes logins at `provider`. Keys pinned earlier for the same issuer and clients stay,
+    /// since logins that they signed must verify after the provider retires them.
     pub fn pin_identity_provider(&mut self, provider: IdentityProvider) {
-        push_new(&mut self.anchors.identity_providers, provider);
+        let providers = &mut self.anchors.identity_providers;
+        match providers
+            .iter_mut()
+            .find(|it| it.issuer == provider.issuer && it.audiences == provider.audiences)
+        {
+            Some(pinned) => {
+                provider.jwks.keys.into_iter().for_each(|key| push_new(&mut pinned.jwks.keys, key))
+            }
+            None => providers.push(provider),
+        }
     }
 
     /// Believes root tokens from `issuer`.

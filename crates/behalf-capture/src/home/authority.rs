@@ -3,13 +3,15 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use behalf_chain::{CheckedChain, Checker, MAX_TOKEN_BYTES, Possession, holder_thumbprint};
-use behalf_payload::{Fetched, fetch};
+use behalf_chain::{
+    CheckedChain, Checker, MAX_TOKEN_BYTES, Possession, Verdict, holder_thumbprint,
+};
+use behalf_payload::fetch;
 use behalf_receipt::{Digest, Hop, Timestamp};
 use quick_cache::sync::Cache;
 
 use super::error::Error;
-use super::{Home, seconds};
+use super::{Home, now, seconds};
 use crate::Delegation;
 
 const REMEMBERED_CHAINS: usize = 64;
@@ -29,6 +31,20 @@ pub(super) struct Presented<'a> {
     pub(super) at: &'a Timestamp,
 }
 
+impl Home {
+    /// How each hop of a chain would be judged for a call taken now, with no proof.
+    pub fn judge(&self, delegation: &Delegation) -> Result<Vec<Verdict>, Error> {
+        let call = Presented { name: "", arguments: &[], proof: None, at: &now()? };
+        Ok(Judge::new(self)?.judge(self, delegation, &call)?.1)
+    }
+
+    /// The ID token behind a root, if the home has it.
+    pub fn id_token(&self, root: &Hop) -> Option<Vec<u8>> {
+        let digest = root.root_principal_binding.as_ref()?.id_token_ref?;
+        fetch(&self.blobs, &digest, MAX_TOKEN_BYTES as u64).intact()
+    }
+}
+
 impl Judge {
     pub(super) fn new(home: &Home) -> Result<Self, Error> {
         Ok(Self {
@@ -37,24 +53,20 @@ impl Judge {
         })
     }
 
-    /// The hops with their statuses. The first time that it meets a chain it stores the tokens.
+    /// The hops with their statuses, and why. The first time that it meets a chain it stores the tokens.
     pub(super) fn judge(
         &self,
         home: &Home,
         delegation: &Delegation,
         call: &Presented<'_>,
-    ) -> Result<Vec<Hop>, Error> {
+    ) -> Result<(Vec<Hop>, Vec<Verdict>), Error> {
         let mut hops = delegation.chain.hops().to_vec();
         let mut evidence: Vec<_> =
             delegation.chain.evidence().into_iter().map(str::as_bytes).collect();
         // A chain file leaves out the ID token, which names a person.
-        let login =
-            hops.first().and_then(|root| root.root_principal_binding.as_ref()?.id_token_ref);
-        let login = login.filter(|_| evidence.len() == delegation.chain.tokens().len());
-        let login = login.map(|digest| fetch(&home.blobs, &digest, MAX_TOKEN_BYTES as u64));
-        if let Some(Fetched::Intact(Some(id_token))) = &login {
-            evidence.push(id_token);
-        }
+        let login = hops.first().filter(|_| evidence.len() == delegation.chain.tokens().len());
+        let id_token = login.and_then(|root| home.id_token(root));
+        evidence.extend(id_token.as_deref());
 
         let text = serde_json::to_vec(&hops).unwrap_or_default();
         let key = Digest::of_parts(&[&text, &evidence.len().to_be_bytes()]);
@@ -69,8 +81,9 @@ impl Judge {
             }
         };
         let possession = possession(home, delegation, &checked, call)?;
-        checked.record(&mut hops, &checked.verdicts(call.at, None, &possession));
-        Ok(hops)
+        let verdicts = checked.verdicts(call.at, None, &possession);
+        checked.record(&mut hops, &verdicts);
+        Ok((hops, verdicts))
     }
 }
 

@@ -1,8 +1,8 @@
-use behalf_receipt::{Outcome, Receipt, ReceiptId, Status};
+use behalf_receipt::{Digest, HumanInLoop, Outcome, Receipt, ReceiptId, Status};
 
 use super::Recorder;
 use super::error::Error;
-use crate::{Intent, Position, seal};
+use crate::{Assembled, Intent, Position, seal};
 
 /// A call under way. Dropped unfinished, it leaves an `orphan_intent`.
 #[derive(Debug)]
@@ -52,22 +52,54 @@ impl<'a> Call<'a> {
         matches!(self.state, State::Shed)
     }
 
+    /// Its intent digest.
+    pub fn intent_digest(&self) -> Digest {
+        self.intent.digest()
+    }
+
+    /// Its [`note`](crate::Context::note).
+    pub fn note(&self) -> Option<&str> {
+        self.intent.note.as_deref()
+    }
+
+    /// Adds a payload that came after the call began. On return it is durable.
+    pub fn attach(&mut self, role: &str, blob: &[u8]) -> Result<(), Error> {
+        if self.is_shed() {
+            return Ok(());
+        }
+        let (home, mut intent) = (&self.recorder.home, self.intent.clone());
+        let attached = intent.attach(role, blob);
+        let blobs = home.stage(attached.blobs.iter().map(AsRef::as_ref))?;
+        home.database.transact(|spool| match spool.rewrite_intent(&intent)? {
+            true => spool.add_blobs(&blobs),
+            false => Err(Error::AlreadySealed(intent.id())),
+        })?;
+        self.intent = intent;
+        Ok(())
+    }
+
+    /// Has the receipt record a person's consent or refusal, which is always marked asserted.
+    pub fn set_consent(&mut self, consent: HumanInLoop) {
+        self.intent.set_consent(consent);
+    }
+
     /// Seals the call's receipt. On return it is durable, and on its way to the log.
     pub fn finish(
         mut self,
         outcome: Outcome,
         output: impl AsRef<[u8]>,
     ) -> Result<ReceiptId, Error> {
-        if let State::Owned(position) | State::Detached(position) = &self.state {
-            let completed = self.intent.complete(position.clone(), outcome, output.as_ref());
-            self.settle(
-                &completed.value,
-                &Vec::from_iter(completed.blobs.iter().map(AsRef::as_ref)),
-            )?;
-        }
-        self.state = State::Settled;
-        self.recorder.wake_drainer();
-        Ok(self.id())
+        self.settle(|intent, position| intent.complete(position, outcome, output.as_ref()))
+    }
+
+    /// Seals a `denial` for a call that was not allowed to run, and keeps the `reason` as a payload.
+    pub fn deny(mut self, reason: impl AsRef<[u8]>) -> Result<ReceiptId, Error> {
+        self.settle(|intent, position| intent.deny(position, reason.as_ref()))
+    }
+
+    /// Seals an `orphan_intent` for a call whose end will not be seen, and says `why`.
+    pub fn abandon(mut self, why: &str) -> Result<ReceiptId, Error> {
+        self.orphan(why)
     }
 
     /// Leaves the call for any process to [`resume`](Recorder::resume) under `key`. It outlives
@@ -83,29 +115,40 @@ impl<'a> Call<'a> {
         Ok(id)
     }
 
-    fn settle(&self, receipt: &Receipt, blobs: &[&[u8]]) -> Result<(), Error> {
-        let (home, id) = (&self.recorder.home, self.id());
-        let sealed = seal(receipt, &*home.private_key(receipt.emitter.jkt)?)?;
-        let blobs =
-            home.stage(blobs.iter().copied().chain(sealed.blobs.iter().map(AsRef::as_ref)))?;
-        home.database.transact(|spool| {
-            if !spool.remove_intent(id)? {
-                return Err(Error::AlreadySealed(id));
-            }
-            spool.add_blobs(&blobs).and_then(|()| spool.add_entry(&sealed.value))
+    fn orphan(&mut self, why: &str) -> Result<ReceiptId, Error> {
+        self.settle(|intent, position| Assembled {
+            value: intent.orphan(position, why),
+            blobs: Vec::new(),
         })
+    }
+
+    fn settle<'b>(
+        &mut self,
+        assemble: impl FnOnce(&Intent, Position) -> Assembled<'b, Receipt>,
+    ) -> Result<ReceiptId, Error> {
+        let (home, id) = (&self.recorder.home, self.id());
+        if let State::Owned(position) | State::Detached(position) = &self.state {
+            let Assembled { value: receipt, blobs } = assemble(&self.intent, position.clone());
+            let sealed = seal(&receipt, &*home.private_key(receipt.emitter.jkt)?)?;
+            let blobs = home.stage(blobs.iter().chain(&sealed.blobs).map(AsRef::as_ref))?;
+            home.database.transact(|spool| {
+                if !spool.remove_intent(id)? {
+                    return Err(Error::AlreadySealed(id));
+                }
+                spool.add_blobs(&blobs).and_then(|()| spool.add_entry(&sealed.value))
+            })?;
+        }
+        self.state = State::Settled;
+        self.recorder.wake_drainer();
+        Ok(id)
     }
 }
 
 impl Drop for Call<'_> {
     fn drop(&mut self) {
         // If this fails the intent stays in the spool, and is orphaned when the recorder ends.
-        if let State::Owned(position) = &self.state {
-            let _ = self.settle(
-                &self.intent.orphan(position.clone(), "the call's end was not recorded"),
-                &[],
-            );
-            self.recorder.wake_drainer();
+        if let State::Owned(_) = self.state {
+            let _ = self.orphan("the call's end was not recorded");
         }
     }
 }

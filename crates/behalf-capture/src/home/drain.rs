@@ -6,11 +6,12 @@ use std::collections::HashMap;
 use behalf_dsse::Envelope;
 use behalf_json::Document;
 use behalf_log::tlog::OpenLog;
-use behalf_receipt::Digest;
+use behalf_receipt::{Digest, ReceiptId, Timestamp};
 
-use super::Home;
 use super::error::Error;
+use super::events::DETACHED_SECONDS;
 use super::spool::Spool;
+use super::{Home, now, seconds};
 use crate::Entry;
 
 /// What became of an entry that was offered to the log.
@@ -40,6 +41,16 @@ impl Home {
         while self.drain_batch()? {}
         self.sweep_files();
         recovered.and_then(|()| self.delete_spent_keys())
+    }
+
+    /// Whether a [`flush`](Self::flush) is due, for a caller that is too brief to drain each time:
+    /// a receipt that began a minute ago waits in the spool, or a detached call has had its day.
+    pub fn is_overdue(&self) -> Result<bool, Error> {
+        let time = seconds(&now()?);
+        let minute_ago =
+            Timestamp::from_unix(time - 60).map_err(|error| Error::Refused(error.to_string()))?;
+        let id = ReceiptId::new(&minute_ago, [0; 10]);
+        self.database.transact(|spool| spool.has_older(id, time - DETACHED_SECONDS))
     }
 
     /// Says whether more was waiting than one batch holds.

@@ -39,6 +39,14 @@ pub enum Error {
     /// An export could not be written.
     #[error("cannot write the export: {0}")]
     Export(#[from] WriteError),
+    /// A hop would have been broken, so it was not minted.
+    #[error("nothing was delegated: {cause}; the receipt {receipt} records the attempt")]
+    NotDelegated {
+        /// What is wrong with the hop.
+        cause: behalf_chain::MintError,
+        /// The `delegation_failed` receipt.
+        receipt: ReceiptId,
+    },
     /// What was asked cannot be done, for this reason.
     #[error("{0}")]
     Refused(String),

@@ -1,45 +1,49 @@
 //! The receipts that the home writes of its own accord: orphans, loss markers, policy changes and
 //! refusals.
 
-use behalf_payload::slot;
 use behalf_receipt::*;
 
 use super::error::Error;
 use super::spool::{Intents, Loss, Spool};
 use super::{Home, now, random, seconds};
-use crate::{Policy, entry, seal};
+use crate::capture::emitted_by;
+use crate::{Capture, Context, Event, HOUSEKEEPING_RUN, Policy, entry, seal};
 
-/// The `run_id` of the receipts that belong to no call.
-const HOUSEKEEPING_RUN: &str = "behalf.home";
 /// How long a detached intent waits for its end.
-const DETACHED_SECONDS: i64 = 24 * 3600;
+pub(super) const DETACHED_SECONDS: i64 = 24 * 3600;
 
 impl Home {
-    fn spool_receipt(&self, spool: Spool<'_>, receipt: &Receipt) -> Result<(), Error> {
+    pub(super) fn spool_receipt(&self, spool: Spool<'_>, receipt: &Receipt) -> Result<(), Error> {
         let sealed = seal(receipt, &*self.private_key(receipt.emitter.jkt)?)?;
         spool.add_blobs(&self.stage(sealed.blobs.iter().map(AsRef::as_ref))?)?;
         spool.add_entry(&sealed.value)
     }
 
-    /// Spools a receipt about the home itself, with these blobs in slots.
+    /// Spools a receipt about the home itself.
     fn spool_event(
         &self,
         spool: Spool<'_>,
-        event: Event<'_>,
+        emitter: Emitter,
+        event: &Event<'_>,
         policy: &Policy,
     ) -> Result<ReceiptId, Error> {
-        let (Event { kind, emitter, outcome, blob }, at) = (event, now()?);
-        let (id, name) = (ReceiptId::new(&at, random()?), format!("behalf.{kind}"));
-        let builder = Receipt::builder(kind, id, at, emitter, Operation::new(&name, outcome))
-            .run(HOUSEKEEPING_RUN, RunIdProvenance::Caller)
-            .risk(policy.class(&name), policy.digest());
-        let builder = blob.into_iter().fold(builder, |builder, (role, blob)| {
-            builder.slot(slot(role, "application/json", blob))
-        });
+        let context = &Context::default();
+        let draft = event.draft(Capture {
+            name: &event.operation.name,
+            arguments: &[],
+            context,
+            run: context.run(Some(HOUSEKEEPING_RUN), ""),
+            at: now()?,
+            random: random()?,
+            hops: Vec::new(),
+            policy,
+            policy_change: None,
+        })?;
         spool.add_blobs(
-            &self.stage(blob.map(|(_, blob)| blob).into_iter().chain([policy.as_bytes()]))?,
+            &self.stage(draft.blobs.iter().map(AsRef::as_ref).chain([policy.as_bytes()]))?,
         )?;
-        self.spool_receipt(spool, &builder.build()?).map(|()| id)
+        let receipt = emitted_by(draft.value, emitter);
+        self.spool_receipt(spool, &receipt).map(|()| receipt.receipt_id)
     }
 
     /// Records a `policy_change` unless `policy` is the one that the surface last used, which at
@@ -56,13 +60,9 @@ impl Home {
                 return Ok(last.map(|(_, change)| change));
             }
             let outcome = Outcome::ok().with("previous_policy_digest", serde_json::json!(previous));
-            let event = Event {
-                kind: Kind::PolicyChange,
-                emitter: spool.take_counter(surface)?,
-                outcome,
-                blob: Some(("policy", policy.as_bytes())),
-            };
-            let change = self.spool_event(spool, event, policy)?;
+            let event =
+                Event::of_home(Kind::PolicyChange, outcome).payload("policy", policy.as_bytes());
+            let change = self.spool_event(spool, spool.take_counter(surface)?, &event, policy)?;
             spool.set_policy(surface, policy.digest(), change).map(|()| Some(change))
         })
     }
@@ -74,11 +74,14 @@ impl Home {
             if let Some(earlier) = spool.refusal_of(&digest)? {
                 return Ok(earlier);
             }
-            let (emitter, outcome) =
-                (spool.take_counter(Surface::Cli)?, entry::too_large(envelope.len()));
-            let event =
-                Event { kind: Kind::Refusal, emitter, outcome, blob: Some(("envelope", envelope)) };
-            let id = self.spool_event(spool, event, &Policy::default())?;
+            let event = Event::of_home(Kind::Refusal, entry::too_large(envelope.len()))
+                .payload("envelope", envelope);
+            let id = self.spool_event(
+                spool,
+                spool.take_counter(Surface::Cli)?,
+                &event,
+                &Policy::default(),
+            )?;
             spool.note_refusal(&digest, id).map(|()| id)
         })
     }
@@ -133,23 +136,15 @@ impl Home {
                         .with("last_counter", serde_json::json!(last))
                         .with("first_digest", serde_json::json!(first_digest))
                         .with("last_digest", serde_json::json!(last_digest));
-                let event = Event {
-                    kind: Kind::LossMarker,
-                    emitter: spool.take_counter_of(emitter)?,
-                    outcome,
-                    blob: None,
-                };
-                self.spool_event(spool, event, &Policy::default())?;
+                let event = Event::of_home(Kind::LossMarker, outcome);
+                self.spool_event(
+                    spool,
+                    spool.take_counter_of(emitter)?,
+                    &event,
+                    &Policy::default(),
+                )?;
             }
             Ok(())
         })
     }
-}
-
-struct Event<'a> {
-    kind: Kind,
-    emitter: Emitter,
-    outcome: Outcome,
-    /// A role and a blob.
-    blob: Option<(&'a str, &'a [u8])>,
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use zeroize::{Zeroize, Zeroizing};
 
 use super::error::{At, Error};
-use super::{FORMAT, Home, KEYS, LOG, TRUST, random, read_if_present};
+use super::{FORMAT, Home, KEYS, LOG, TRUST, new_key, read_if_present};
 
 /// Lists the emitter keys apart from the spool, so that losing the spool does not forget them.
 const OWN_KEYS: &str = "keys/own.json";
@@ -55,7 +55,7 @@ fn store(key: &PrivateKey, home: &Path, storage: &dyn Storage) -> Result<(), Err
 }
 
 fn generate(home: &Path, storage: &dyn Storage) -> Result<PublicKey, Error> {
-    let key = PrivateKey::from_seed(&Zeroizing::new(random()?));
+    let key = new_key()?;
     store(&key, home, storage).map(|()| key.public_key().clone())
 }
 
@@ -121,8 +121,7 @@ impl Home {
     /// Pins the home's keys again if the trust file has lost them, and replaces a key in use
     /// whose private half is gone.
     pub(super) fn repair_keys(&self) -> Result<(), Error> {
-        let lost =
-            |key: &EmitterKey| !key.retired && !self.path.join(file_of(key.thumbprint)).exists();
+        let lost = |key: &EmitterKey| !key.retired && !self.holds_key(key.thumbprint);
         // Looked at twice, since a rotation may have deleted the key just after it was listed.
         if self.emitter_keys()?.iter().any(lost) && self.emitter_keys()?.iter().any(lost) {
             return self.rotate_keys();
@@ -186,11 +185,17 @@ impl Home {
         let _lock = self.lock(ROTATION)?;
         let (own, needed) =
             (self.own_keys()?, self.database.transact(|spool| spool.needed_emitters())?);
-        let spent =
-            own.iter().map(PublicKey::thumbprint).filter(|key| !needed.contains(key)).map(file_of);
-        spent
-            .filter(|file| self.path.join(file).exists())
-            .try_for_each(|file| self.storage.remove(&file).at(&file))
+        let spent = own.iter().map(PublicKey::thumbprint).filter(|key| !needed.contains(key));
+        spent.filter(|key| self.holds_key(*key)).try_for_each(|key| self.delete_key(key))
+    }
+
+    /// Whether the home has the private key with this thumbprint.
+    pub fn holds_key(&self, key: Thumbprint) -> bool {
+        self.path.join(file_of(key)).exists()
+    }
+
+    pub(super) fn delete_key(&self, key: Thumbprint) -> Result<(), Error> {
+        self.storage.remove(&file_of(key)).at(self.path.join(file_of(key)))
     }
 
     pub(super) fn private_key(&self, thumbprint: Thumbprint) -> Result<Arc<PrivateKey>, Error> {

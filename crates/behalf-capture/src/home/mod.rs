@@ -6,6 +6,7 @@ mod authority;
 mod blobs;
 mod call;
 mod database;
+mod delegate;
 mod drain;
 mod error;
 mod events;
@@ -14,6 +15,7 @@ mod export;
 mod faults;
 mod ingest;
 mod keys;
+mod login;
 mod owners;
 mod prove;
 mod recorder;
@@ -32,6 +34,7 @@ use behalf_receipt::Timestamp;
 use behalf_verifier::{Report, Verifier};
 pub use call::Call;
 use database::Database;
+pub use delegate::{Minted, NewHop, new_key};
 use error::At;
 pub use error::Error;
 use etcetera::BaseStrategy;
@@ -39,6 +42,7 @@ pub use export::{Exported, Selection};
 pub use ingest::Ingested;
 pub use keys::EmitterKey;
 use keys::KeyCache;
+pub use login::Login;
 pub use recorder::{Options, Recorder, WhenFull};
 use serde::{Deserialize, Serialize};
 
@@ -271,7 +275,8 @@ fn seconds(at: &Timestamp) -> i64 {
     (at.unix_nanos() / 1_000_000_000) as i64
 }
 
-fn random<const N: usize>() -> Result<[u8; N], Error> {
+/// Bytes from the system's secure generator.
+pub fn random<const N: usize>() -> Result<[u8; N], Error> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes)
         .map_err(|error| Error::System(io::Error::other(error.to_string())))?;

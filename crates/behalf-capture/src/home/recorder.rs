@@ -14,7 +14,8 @@ use super::error::{At, Error};
 use super::owners::Owner;
 use super::spool::{Intents, Spool};
 use super::{Home, SPOOL, now, random, seconds};
-use crate::{Capture, Context, Intent, Policy, Position};
+use crate::capture::emitted_by;
+use crate::{Capture, Context, Event, HOUSEKEEPING_RUN, Intent, Policy, Position};
 
 /// How long receipts gather before they are moved to the log together.
 const GATHER: Duration = Duration::from_millis(250);
@@ -120,25 +121,9 @@ impl Recorder {
         arguments: impl AsRef<[u8]>,
         context: &Context<'_>,
     ) -> Result<Call<'_>, Error> {
-        let (home, arguments, at) = (&*self.home, arguments.as_ref(), now()?);
-        let presented = Presented { name, arguments, proof: context.proof, at: &at };
-        let hops = context
-            .delegation
-            .map(|chain| self.judge.judge(home, chain, &presented))
-            .transpose()?;
-        let (run, begun_at) =
-            (context.run(self.run_from_environment.as_deref(), &self.session), seconds(&at));
-        let taken = Intent::new(Capture {
-            name,
-            arguments,
-            context,
-            run,
-            at,
-            random: random()?,
-            hops: hops.unwrap_or_default(),
-            policy: &self.policy,
-            policy_change: self.policy_change,
-        })?;
+        let (home, capture) = (&*self.home, self.capture(name, arguments.as_ref(), context)?);
+        let begun_at = seconds(&capture.at);
+        let taken = Intent::new(capture)?;
         let (intent, json) = (&taken.value, serde_json::to_vec(&taken.value).at(SPOOL)?);
         let Options { surface, spool_limit, when_full, .. } = self.options;
         let is_full = |spool: Spool<'_>| Ok::<_, Error>(spool.bytes_used()? >= spool_limit);
@@ -170,6 +155,81 @@ impl Recorder {
         Ok(Call::begun(self, taken.value, position))
     }
 
+    /// [`begin`](Self::begin), for a recorder with no background drain: a full spool is flushed.
+    pub fn begin_making_room(
+        &self,
+        name: &str,
+        arguments: impl AsRef<[u8]>,
+        context: &Context<'_>,
+    ) -> Result<Call<'_>, Error> {
+        match self.begin(name, &arguments, context) {
+            Err(Error::SpoolFull(_)) => {
+                self.home.flush().and_then(|()| self.begin(name, arguments, context))
+            }
+            begun => begun,
+        }
+    }
+
+    /// Records an event. On return its receipt is durable, and on its way to the log.
+    pub fn record(&self, event: &Event<'_>, context: &Context<'_>) -> Result<ReceiptId, Error> {
+        let draft = event.draft(self.capture(&event.operation.name, &[], context)?)?;
+        let (home, id) = (&*self.home, draft.value.receipt_id);
+        let blobs = home.stage(draft.blobs.iter().map(AsRef::as_ref))?;
+        home.database.transact(|spool| {
+            if spool.bytes_used()? >= self.options.spool_limit {
+                return Err(Error::SpoolFull(self.options.spool_limit));
+            }
+            spool.add_blobs(&blobs)?;
+            home.spool_receipt(spool, &emitted_by(draft.value, spool.take_counter(self.surface())?))
+        })?;
+        self.wake_drainer();
+        Ok(id)
+    }
+
+    /// The context of an event about the home: the caller's run if there is one, else the home's.
+    pub fn housekeeping(&self) -> Context<'_> {
+        let callers = self.run_from_environment.as_deref().filter(|run| !run.is_empty());
+        Context { run_id: callers.or(Some(HOUSEKEEPING_RUN)), ..Context::default() }
+    }
+
+    fn capture<'a>(
+        &'a self,
+        name: &'a str,
+        arguments: &'a [u8],
+        context: &'a Context<'a>,
+    ) -> Result<Capture<'a>, Error> {
+        let at = now()?;
+        let presented = Presented { name, arguments, proof: context.proof, at: &at };
+        let judged =
+            context.delegation.map(|chain| self.judge.judge(&self.home, chain, &presented));
+        Ok(Capture {
+            name,
+            arguments,
+            context,
+            run: context.run(self.run_from_environment.as_deref(), &self.session),
+            random: random()?,
+            hops: judged.transpose()?.unwrap_or_default().0,
+            at,
+            policy: &self.policy,
+            policy_change: self.policy_change,
+        })
+    }
+
+    /// Replaces the [note](Context::note) `old` on the latest call detached in `session` that has
+    /// it, and says whether there was one.
+    pub fn replace_note(&self, session: &str, old: &str, new: &str) -> Result<bool, Error> {
+        self.home.database.transact(|spool| {
+            let mut intents = spool.intents(Intents::InSession(session))?.into_iter();
+            intents.rfind(|(intent, _)| intent.note.as_deref() == Some(old)).map_or(
+                Ok(false),
+                |(mut intent, _)| {
+                    intent.note = Some(new.into());
+                    spool.rewrite_intent(&intent)
+                },
+            )
+        })
+    }
+
     /// The oldest call that any process has [detached](Call::detach) under `key`.
     pub fn resume(&self, key: &str) -> Result<Option<Call<'_>>, Error> {
         let found = self.home.database.transact(|spool| spool.intents(Intents::Under { key }))?;
@@ -182,6 +242,14 @@ impl Recorder {
             self.home.orphan(Intents::InSession(session), "its session ended before the call did");
         self.wake_drainer();
         orphans
+    }
+
+    pub(super) fn surface(&self) -> Surface {
+        self.options.surface
+    }
+
+    pub(super) fn reload_trust(&mut self) -> Result<(), Error> {
+        Judge::new(&self.home).map(|judge| self.judge = judge)
     }
 
     pub(super) fn wake_drainer(&self) {

@@ -8,7 +8,8 @@ use rusqlite::Error::FromSqlConversionFailure;
 use rusqlite::types::Type;
 use rusqlite::{Connection, Params, Row, params};
 
-use super::{EmitterKey, Error};
+use super::error::At;
+use super::{EmitterKey, Error, SPOOL};
 use crate::{Entry, Intent, Position};
 
 type Result<T> = std::result::Result<T, Error>;
@@ -181,6 +182,20 @@ impl Spool<'_> {
         let values =
             params![id.as_str(), jkt.as_str(), counter, position.ordinal as i64, now, owner, json];
         self.run("INSERT INTO intents VALUES (?, ?, ?, ?, ?, ?, NULL, NULL, ?)", values).map(drop)
+    }
+
+    /// Whether the intent was still there.
+    pub(super) fn rewrite_intent(self, intent: &Intent) -> Result<bool> {
+        let (id, json) = (intent.id(), serde_json::to_vec(intent).at(SPOOL)?);
+        let values = params![id.as_str(), json];
+        self.run("UPDATE used SET bytes = bytes + coalesce((SELECT octet_length(?2) - octet_length(bytes) FROM intents WHERE receipt_id = ?1), 0)", values)?;
+        Ok(self.run("UPDATE intents SET bytes = ?2 WHERE receipt_id = ?1", values)? == 1)
+    }
+
+    /// Whether a sealed receipt has an id below `id`, or a detached call began before `time`.
+    pub(super) fn has_older(self, id: ReceiptId, time: i64) -> Result<bool> {
+        let sql = "SELECT 1 WHERE (SELECT receipt_id FROM entries ORDER BY id LIMIT 1) < ? OR EXISTS (SELECT 1 FROM intents WHERE owner IS NULL AND begun_at < ?)";
+        Ok(self.one(sql, params![id.as_str(), time], |_| Ok(()))?.is_some())
     }
 
     pub(super) fn detach(self, id: ReceiptId, key: &str, session: &str) -> Result<bool> {

@@ -17,6 +17,7 @@ mod delta;
 mod entries;
 mod known;
 mod matching;
+mod narrow;
 mod subsume;
 mod tools;
 
@@ -25,6 +26,7 @@ pub use coverage::{Coverage, Request};
 use delta::{Budget, Changes, Exhausted};
 pub use delta::{Change, Delta, Relation};
 pub(crate) use known::{KnownGrants, SharedGrant};
+pub use narrow::{Limit, LimitError, Narrowing};
 use tools::{Malformed, Tools};
 
 /// The version of [`compare`]'s rules. Comparisons are never stored, so a later one may differ.

@@ -21,6 +21,20 @@ pub(crate) struct IdToken {
     claims: Value,
 }
 
+/// What an ID token calls its person: `name` and `email`, else `preferred_username`, else `sub`.
+/// Nothing is checked.
+pub fn unverified_name(id_token: &[u8]) -> Option<String> {
+    let (token, _) = IdToken::parse(id_token).ok()?;
+    match [token.text("name"), token.text("email")] {
+        [Some(name), Some(email)] => Some(format!("{name} <{email}>")),
+        [name, email] => name
+            .or(email)
+            .or(token.text("preferred_username"))
+            .or(token.text("sub"))
+            .map(String::from),
+    }
+}
+
 pub(super) fn malformed(problem: impl Display) -> Verdict {
     RootPredicateFailed.because(format!("its ID token is malformed: {problem}"))
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use behalf_digest::Digest;
 use behalf_dsse::Jwk;
 pub(crate) use id_token::IdToken;
+pub use id_token::unverified_name;
 use quick_cache::sync::Cache;
 pub(crate) use statement::find_backing;
 pub use statement::is_login_statement;

@@ -56,10 +56,7 @@ impl Examiner<'_> {
 
     /// The intact blob in a slot, if it is at hand and small enough to parse.
     pub(super) fn blob(&self, slot: &PayloadSlot) -> Option<Vec<u8>> {
-        match (!is_dropped(slot)).then(|| self.sources.fetch(&slot.digest, MAX_PARSED_BLOB))? {
-            Fetched::Intact(blob) => blob,
-            _ => None,
-        }
+        (!is_dropped(slot)).then(|| self.sources.fetch(&slot.digest, MAX_PARSED_BLOB))?.intact()
     }
 }
 

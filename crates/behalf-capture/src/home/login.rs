@@ -1,0 +1,101 @@
+//! The person who is logged in: `login.json` is the chain file of their root hop.
+
+use std::time::Duration;
+
+use behalf_chain::grant::WHOLE_AUTHORITY;
+use behalf_chain::{Anchors, Chain, Checker, IdentityProvider, Possession, holder_thumbprint};
+use behalf_dsse::PrivateKey;
+use behalf_receipt::Status;
+use serde_json::json;
+
+use super::error::{At, Error};
+use super::{Home, Minted, NewHop, Recorder, now, read_if_present, seconds};
+use crate::Delegation;
+
+const LOGIN: &str = "login.json";
+
+/// What a finished OpenID Connect login leaves.
+#[derive(Clone, Copy)]
+pub struct Login<'a> {
+    /// The key whose thumbprint was the `nonce`.
+    pub device: &'a PrivateKey,
+    /// The ID token.
+    pub id_token: &'a str,
+    /// The provider, the client and the provider's keys.
+    pub provider: &'a IdentityProvider,
+    /// Those keys, as the provider served them.
+    pub jwks: &'a [u8],
+    /// How long the root hop lasts.
+    pub lifetime: Duration,
+}
+
+/// Leaves out the ID token, which names a person.
+impl std::fmt::Debug for Login<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Login").field("provider", self.provider).finish_non_exhaustive()
+    }
+}
+
+impl Home {
+    /// The root hop of whoever is logged in. It is not checked, and may have expired.
+    pub fn login(&self) -> Result<Option<Chain>, Error> {
+        let path = self.path.join(LOGIN);
+        read_if_present(&path)?.map(|file| Chain::from_file(&file)).transpose().at(path)
+    }
+
+    /// Forgets the login and deletes its device key, and says whether there was one. Chains that
+    /// were delegated from it go on until they expire.
+    pub fn log_out(&self) -> Result<bool, Error> {
+        let was_in = self.path.join(LOGIN).exists();
+        self.replace_login(None).map(|()| was_in)
+    }
+
+    fn replace_login(&self, file: Option<String>) -> Result<(), Error> {
+        // A file that cannot be read names no key, and must not stand in the way of a new login.
+        let old =
+            self.login().ok().flatten().and_then(|old| holder_thumbprint(old.hops().first()?));
+        match file {
+            Some(file) => self.write(LOGIN, (file + "\n").into())?,
+            None => self.storage.remove(LOGIN).at(self.path.join(LOGIN))?,
+        }
+        old.map_or(Ok(()), |key| self.delete_key(key))
+    }
+}
+
+impl Recorder {
+    /// Mints and records the root hop of a login, pins its provider, and makes it the home's in
+    /// place of any other. Unless the root is verified, nothing changes.
+    pub fn log_in(&mut self, login: Login<'_>) -> Result<Minted, Error> {
+        let Login { device, id_token, provider, jwks, lifetime } = login;
+        let anchors = Anchors { identity_providers: vec![provider.clone()], ..Anchors::default() };
+        let grant = vec![json!({"type": WHOLE_AUTHORITY}).into()];
+        let (hop, at) = (NewHop { grant, lifetime: Some(lifetime), ..NewHop::default() }, now()?);
+        let root = Chain::from_login(device, id_token, &anchors, &hop.terms(None, &at)?.1, &at)?;
+        // Verifiers do not apply the ID token's own `exp`, so this is the one place that does.
+        if root.hops().iter().any(|root| root.credential.exp < seconds(&at).into()) {
+            return Err(Error::Refused("the ID token has already expired: check the clock".into()));
+        }
+        let checked = Checker::new(anchors).check(root.hops(), &root.evidence());
+        let verdicts = checked.verdicts(&at, None, &Possession::Holds(device.public_key().clone()));
+        if let Some(verdict) = verdicts.iter().find(|verdict| verdict.status() != Status::Verified)
+        {
+            return Err(Error::Refused(format!("the login would be only {verdict}")));
+        }
+
+        self.home.edit_trust(|trust| trust.pin_identity_provider(provider.clone()))?;
+        self.home.hold_key(device)?;
+        self.reload_trust()?;
+        let minted = self.record_hop("behalf.login", root, None, Some(("jwks", jwks)))?;
+        self.home.replace_login(minted.chain.to_json()).map(|()| minted)
+    }
+
+    /// The chain for an agent that has none of its own: the login's root, and below it one
+    /// unsigned hop to this surface's key. `None` if nobody is logged in.
+    pub fn on_behalf_of_login(&self) -> Result<Option<Delegation>, Error> {
+        let Some(root) = self.home.login()? else { return Ok(None) };
+        let (surface, keys) = (self.surface(), self.home.emitter_keys()?);
+        let own = keys.iter().find(|key| key.surface == surface && !key.retired);
+        let own = own.map(|key| self.home.private_key(key.thumbprint)).transpose()?;
+        Ok(own.map(|key| Delegation::new(root.asserting(key.public_key(), surface.as_str()))))
+    }
+}
