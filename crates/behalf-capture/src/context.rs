@@ -33,13 +33,14 @@ pub struct Context<'a> {
     pub subjects: Vec<String>,
     /// The operation's own idempotency key.
     pub idempotency_key: Option<&'a str>,
-    /// The resource acted on, unless the policy names an argument for that or drops the payloads.
-    pub target: Option<&'a str>,
     /// The caller's own memo, which stays with a detached call and enters no receipt.
     pub note: Option<&'a str>,
     /// A person's consent, which is always marked asserted.
     pub human_in_loop: Option<HumanInLoop>,
 }
+
+/// How much of a label that a peer chose is worth keeping. A receipt must fit in a log entry.
+pub const MAX_LABEL_CHARS: usize = 256;
 
 const LOCAL: &str = "local";
 

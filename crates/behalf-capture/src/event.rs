@@ -17,18 +17,32 @@ pub struct Event<'a> {
     payloads: Vec<(&'a str, &'a [u8])>,
     links: Vec<Link>,
     intent: Option<Digest>,
+    /// Whether its payloads are behalf's own records, which no policy drops.
+    is_own: bool,
 }
 
 impl<'a> Event<'a> {
     /// An event of this kind, whose operation has this name and outcome.
     pub fn new(kind: Kind, name: impl Into<String>, outcome: Outcome) -> Self {
         let operation = Operation::new(name, outcome);
-        Self { kind, operation, payloads: Vec::new(), links: Vec::new(), intent: None }
+        Self {
+            kind,
+            operation,
+            payloads: Vec::new(),
+            links: Vec::new(),
+            intent: None,
+            is_own: false,
+        }
     }
 
-    /// An event about the home itself, named after its kind.
+    /// An event of behalf's own, named `behalf.` and `what`. No policy drops its payloads.
+    pub fn own(kind: Kind, what: &str, outcome: Outcome) -> Self {
+        Self { is_own: true, ..Self::new(kind, format!("behalf.{what}"), outcome) }
+    }
+
+    /// The same, named after its kind.
     pub fn of_home(kind: Kind, outcome: Outcome) -> Self {
-        Self::new(kind, format!("behalf.{kind}"), outcome)
+        Self::own(kind, kind.as_str(), outcome)
     }
 
     /// Keeps `blob` in a slot of this role, unless the policy drops the operation's payloads.
@@ -64,9 +78,7 @@ impl<'a> Event<'a> {
         let dropped = match self.kind {
             // A refused request may have been for any tool.
             Kind::Refusal if capture.context.raw_frame.is_some() => capture.policy.drops_anything(),
-            // The home's own records are kept whatever the policy.
-            _ if self.operation.name.starts_with("behalf.") => false,
-            _ => capture.policy.drops(capture.name),
+            _ => !self.is_own && capture.policy.drops(capture.name),
         };
         let keeping = capture.keeping(dropped);
         let to_call = self.intent.map(|intent| anchor(capture.hops.last(), intent));

@@ -1,6 +1,7 @@
 //! From a call to its receipt, in two steps: what is known before it runs, and what after.
 
 use behalf_json::{Document, Kind as JsonKind, Node, Raw};
+use behalf_log::tlog::MAX_ENTRY_BYTES;
 use behalf_receipt::*;
 use serde::{Deserialize, Serialize};
 
@@ -40,9 +41,9 @@ impl Intent {
         paths.sort_unstable();
         let target = members()
             .find(|(name, _)| rule.and_then(|rule| rule.target_arg.as_deref()) == Some(name));
-        let given = context.target.filter(|_| !policy.drops(name)).map(String::from);
+
         let operation = Operation {
-            target: target.and_then(|(_, value)| as_text(value)).or(given),
+            target: target.and_then(|(_, value)| as_text(value)),
             ..Operation::new(name, Outcome::ok())
         };
 
@@ -78,6 +79,18 @@ impl Intent {
     /// The id that its receipt will have, however the call ends.
     pub fn id(&self) -> ReceiptId {
         self.receipt.receipt_id
+    }
+
+    /// Whether its receipt will fit in a log entry, given an ordinary outcome and any output.
+    pub fn has_room(&self) -> bool {
+        // An output's slot with the longest manifest, the outcome, and the envelope.
+        const TO_COME: usize = 16 << 10;
+        serde_json::to_vec(&self.receipt).is_ok_and(|json| json.len() + TO_COME <= MAX_ENTRY_BYTES)
+    }
+
+    /// Its tool or operation.
+    pub fn name(&self) -> &str {
+        &self.receipt.operation.name
     }
 
     /// Its `run_id`.

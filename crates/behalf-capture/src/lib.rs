@@ -27,7 +27,7 @@ mod policy;
 
 pub use behalf_receipt::{Outcome, ReceiptId, Surface};
 pub use capture::{Assembled, Capture, intent_digest};
-pub use context::{Context, Delegation, Run};
+pub use context::{Context, Delegation, MAX_LABEL_CHARS, Run};
 pub use entry::{Entry, SealError, seal};
 #[cfg(feature = "home")]
 pub use event::{Event, HOUSEKEEPING_RUN};

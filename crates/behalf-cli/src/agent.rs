@@ -21,18 +21,20 @@ pub(crate) struct AgentFlags {
 }
 
 impl AgentFlags {
-    pub(crate) fn files(&self) -> Result<(Option<Delegation>, Option<Policy>), String> {
-        let chain = self.chain.as_deref().map(read_chain).transpose()?;
-        let policy = self.policy.as_ref().map(|path| load("--policy", path, Policy::from_json));
-        Ok((chain.map(Delegation::new), policy.transpose()?))
+    pub(crate) fn chain(&self) -> Result<Option<Delegation>, String> {
+        Ok(self.chain.as_deref().map(read_chain).transpose()?.map(Delegation::new))
     }
 
     /// Only the proxy lives long enough to drain in the background.
-    pub(crate) fn open(&self, surface: Surface) -> Result<(Recorder, Option<Delegation>), Failure> {
-        let (chain, policy) = self.files()?;
+    pub(crate) fn recorder(&self, surface: Surface) -> Result<Recorder, Failure> {
+        let policy = self
+            .policy
+            .as_ref()
+            .map(|path| load("--policy", path, Policy::from_json))
+            .transpose()?;
         let options =
             Options { surface, policy, drain: surface == Surface::McpProxy, ..Options::default() };
-        Ok((Recorder::new(home::open()?, options)?, chain))
+        Ok(Recorder::new(home::open()?, options)?)
     }
 }
 
@@ -42,21 +44,30 @@ pub(crate) fn read_chain(path: &std::path::Path) -> Result<Chain, String> {
     })
 }
 
-/// Says which hop keeps a chain's calls from standing at least as high as `expected`, and why.
-pub(crate) fn warn_if_below(
-    expected: Status,
+/// Which hop keeps calls under `own`, or else under the login, from standing as they should.
+pub(crate) fn shortfall(
     recorder: &Recorder,
-    chain: &Delegation,
-) -> Result<(), Failure> {
-    let verdicts = recorder.home().judge(chain)?;
+    own: Option<&Delegation>,
+) -> Result<Option<String>, Failure> {
+    let Some(chain) = recorder.chain_or_login(own)? else { return Ok(None) };
+    let verdicts = recorder.home().judge(&chain)?;
     let first =
         |status| verdicts.iter().enumerate().find(|(_, verdict)| verdict.status() == status);
-    let asserted = first(Status::Asserted).filter(|_| expected == Status::Verified);
-    if let Some((hop, verdict)) = first(Status::Broken).or(asserted) {
-        terminal::warn(format_args!(
+    // A login alone, or a trigger, never gives more than asserted.
+    let could_verify =
+        own.is_some() && chain.chain().hops().iter().all(|hop| hop.trigger.is_none());
+    let weakest = first(Status::Broken).or(first(Status::Asserted).filter(|_| could_verify));
+    Ok(weakest.map(|(hop, verdict)| {
+        format!(
             "calls under this chain are recorded as {}: hop {hop} is {verdict}",
             verdict.status()
-        ));
-    }
-    Ok(())
+        )
+    }))
+}
+
+pub(crate) fn warn_of_shortfall(
+    recorder: &Recorder,
+    own: Option<&Delegation>,
+) -> Result<(), Failure> {
+    shortfall(recorder, own).map(|shortfall| shortfall.into_iter().for_each(terminal::warn))
 }

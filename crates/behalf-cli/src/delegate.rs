@@ -6,13 +6,14 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use behalf_capture::{Delegation, Error, Minted, NewHop, Recorder};
-use behalf_json::{Document, Kind, Node, Raw};
-use behalf_verifier::Status;
+use behalf_json::{Document, Node, Raw};
+
 use behalf_verifier::chain::grant::{Limit, Narrowing};
+use behalf_verifier::chain::{Method, MintError};
 use behalf_verifier::dsse::{Jwk, PublicKey};
 use behalf_verifier::receipt::TriggerKind;
 
-use crate::agent::{read_chain, warn_if_below};
+use crate::agent::{read_chain, warn_of_shortfall};
 use crate::export::write_to;
 use crate::trust_flags::load;
 use crate::verify::one_of;
@@ -91,15 +92,18 @@ impl Delegate {
                 terminal::unix_time(&hop.exp)
             ));
         }
-        if self.to.is_none() && self.trigger.is_none() {
-            warn_if_below(Status::Verified, &recorder, &Delegation::new(chain))?;
+        if self.to.is_none() {
+            warn_of_shortfall(&recorder, Some(&Delegation::new(chain)))?;
         }
         Ok(ExitCode::SUCCESS)
     }
 
     fn mint(&self, recorder: &Recorder) -> Result<Minted, Failure> {
         let hop = |parent: &[Raw]| {
-            let narrowing = Narrowing { actions: self.action.clone(), limits: self.limit.clone() };
+            let narrowing = Narrowing {
+                actions: self.action.iter().map(|name| name.trim().into()).collect(),
+                limits: self.limit.clone(),
+            };
             Ok::<_, Failure>(NewHop {
                 grant: match &self.grant {
                     Some(path) => load("--grant", path, |file| with_json(file, read_grant))?,
@@ -129,8 +133,19 @@ impl Delegate {
                 .login()?
                 .ok_or("nobody is logged in: run `behalf login`, or give --chain or --trigger")?,
         };
-        let grant = parent.hops().last().map(|leaf| &*leaf.authorization_details);
-        Ok(recorder.delegate(&parent, &hop(grant.unwrap_or_default())?)?)
+        let leaf = parent.hops().last().ok_or("the chain is empty")?;
+        let minted = recorder.delegate(&parent, &hop(&leaf.authorization_details)?);
+        if let Err(Error::NotDelegated { cause: MintError::Broken { verdict, .. }, .. }) = &minted
+            && matches!(verdict.method(), Method::ExpiryInvariant | Method::DepthInvariant)
+        {
+            terminal::warn(format_args!(
+                "the parent ends at {}, is at depth {}, and allows a --max-depth of {}",
+                terminal::unix_time(&leaf.exp),
+                leaf.del_depth,
+                leaf.del_max_depth
+            ));
+        }
+        Ok(minted?)
     }
 }
 
@@ -141,8 +156,7 @@ fn with_json<T>(file: Vec<u8>, read: fn(Node<'_>) -> Result<T, Failure>) -> Resu
 }
 
 fn read_grant(json: Node<'_>) -> Result<Vec<Raw>, Failure> {
-    let entries: Vec<_> =
-        json.items().chain((json.kind() != Kind::Array).then_some(json)).collect();
+    let entries: Vec<_> = json.items_or_self().collect();
     let has_type = |entry: &Node<'_>| entry.get("type").and_then(Node::as_str).is_some();
     if entries.is_empty() || !entries.iter().all(has_type) {
         return Err(r#"expected an object with a "type", or an array of them"#.into());

@@ -120,9 +120,14 @@ pub(crate) fn write_to<T>(
     };
     let cannot = |error: io::Error| refusal("--output", path, error);
     // A device or a pipe is written to, not replaced.
-    if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+    if path.starts_with("/dev/fd")
+        || path == "/dev/stdout"
+        || path.metadata().is_ok_and(|found| !found.is_file())
+    {
         return buffered(&mut std::fs::File::create(path).map_err(cannot)?);
     }
+    // A link stays one, and what it leads to is replaced.
+    let path = &path.canonicalize().unwrap_or_else(|_| path.into());
     let mut file =
         tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path)).map_err(cannot)?;
     let value = buffered(&mut file)?;

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use behalf_capture::{Home, Surface};
 use behalf_hooks::{HookCommand, HookEvent};
 
-use crate::agent::AgentFlags;
+use crate::agent::{AgentFlags, shortfall, warn_of_shortfall};
 use crate::trust_flags::refusal;
 use crate::{Failure, terminal};
 
@@ -62,8 +62,21 @@ impl Hook {
         let mut input = Vec::new();
         behalf_json::as_utf8(io::stdin()).read_to_end(&mut input)?;
         let Some(event) = HookEvent::from_json(&input)? else { return Ok(()) };
-        let (recorder, chain) = self.agent.open(Surface::ClaudeCodeHook)?;
-        Ok(event.record(&recorder, chain.as_ref())?)
+        let recorder = self.agent.recorder(Surface::ClaudeCodeHook)?;
+        let own = self.agent.chain();
+        let chain = own.as_ref().map_err(String::clone);
+        let chain = chain.and_then(|own| {
+            recorder.chain_or_login(own.as_ref()).map_err(|error| error.to_string())
+        });
+        // The call goes ahead whatever we say, so it is better unattributed than unrecorded.
+        event.record(&recorder, chain.as_ref().ok().and_then(Option::as_deref))?;
+        chain.map_err(|error| format!("recorded as unattributed: {error}"))?;
+        match event.ends_turn() {
+            true => {
+                shortfall(&recorder, own?.as_ref())?.map_or(Ok(()), |warning| Err(warning.into()))
+            }
+            false => Ok(()),
+        }
     }
 }
 
@@ -74,7 +87,8 @@ impl Edit {
         let (changed, words) = match self {
             Self::Install { agent, .. } => {
                 // Now, and not at every event, is the time to hear of a bad file.
-                agent.files()?;
+                let chain = agent.chain()?;
+                warn_of_shortfall(&agent.recorder(Surface::ClaudeCodeHook)?, chain.as_ref())?;
                 let home =
                     from_environment("BEHALF_HOME").map(|_| Home::default_path()).transpose()?;
                 let [home, chain, policy] = [&home, &agent.chain, &agent.policy]

@@ -45,8 +45,10 @@ pub(crate) struct Login {
 }
 
 pub(crate) fn lifetime(text: &str) -> Result<Duration, &'static str> {
-    let lifetime = humantime::parse_duration(text).ok().filter(|lifetime| lifetime.as_secs() > 0);
-    lifetime.ok_or("write a time of at least a second, such as 15m, 8h or 30d")
+    let lifetime = humantime::parse_duration(text)
+        .ok()
+        .filter(|lifetime| (1..=3650 * 86_400).contains(&lifetime.as_secs()));
+    lifetime.ok_or("write a time from a second to ten years, such as 15m, 8h or 30d")
 }
 
 fn login_lifetime(text: &str) -> Result<Duration, &'static str> {
@@ -63,7 +65,7 @@ impl Login {
         client.port = self.port;
         client.scopes = self.scope.unwrap_or(client.scopes);
         client.lifetime = self.ttl.unwrap_or(client.lifetime);
-        let (flow, mut recorder) = (Flow::start(client)?, home::recorder(home::open()?)?);
+        let (flow, recorder) = (Flow::start(client)?, home::recorder(home::open()?)?);
 
         let url = flow.url();
         terminal::prompt(&format!("Log in at:\n\n{url}\n\n"));
@@ -71,7 +73,7 @@ impl Login {
             // A browser in the terminal would not return until the login had.
             std::thread::spawn(move || webbrowser::open(url.as_str()));
         }
-        flow.finish(&mut recorder)?;
+        flow.finish(&recorder)?;
         recorder.home().flush()?;
         WhoAmI { json: false }.run()
     }

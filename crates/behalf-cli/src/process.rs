@@ -18,15 +18,24 @@ impl Signals {
 
     /// Gives what to call once the child has exited, since its id may then become another's.
     pub(crate) fn pass_to(mut self, child: &Child) -> impl FnOnce() + use<> {
+        use std::sync::Arc;
+        use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
         use rustix::process::{Pid, Signal, kill_process};
-        let (child, handle) = (Pid::from_child(child), self.0.handle());
+        let (child, exited) = (Pid::from_child(child), Arc::new(AtomicBool::new(false)));
+        let seen = Arc::clone(&exited);
         std::thread::spawn(move || {
-            self.0
-                .forever()
-                .filter_map(Signal::from_named_raw)
-                .try_for_each(|signal| kill_process(child, signal))
+            for signal in self.0.forever() {
+                if seen.load(Relaxed) {
+                    // Time to seal the last receipts, since Ctrl-C reaches both processes at once.
+                    std::thread::sleep(std::time::Duration::from_secs(2));
+                    let _ = signal_hook::low_level::emulate_default_handler(signal);
+                } else if let Some(signal) = Signal::from_named_raw(signal) {
+                    let _ = kill_process(child, signal);
+                }
+            }
         });
-        move || handle.close()
+        move || exited.store(true, Relaxed)
     }
 }
 

@@ -6,9 +6,8 @@ use std::process::{Command, ExitCode, ExitStatus, Stdio};
 
 use behalf_capture::Surface;
 use behalf_mcp::Session;
-use behalf_verifier::Status;
 
-use crate::agent::{AgentFlags, warn_if_below};
+use crate::agent::{AgentFlags, warn_of_shortfall};
 use crate::{Failure, process, terminal};
 
 /// Run an MCP stdio server, and record each tool call and resource read
@@ -33,15 +32,11 @@ impl Proxy {
 
     fn serve(&self) -> Result<ExitStatus, Failure> {
         let (program, arguments) = self.server.split_first().ok_or("no server is named")?;
-        let (recorder, chain) = self.agent.open(Surface::McpProxy)?;
-        let expected = if chain.is_some() { Status::Verified } else { Status::Asserted };
+        let (chain, recorder) = (self.agent.chain()?, self.agent.recorder(Surface::McpProxy)?);
+        warn_of_shortfall(&recorder, chain.as_ref())?;
         let session = Session::new(&recorder, chain, |error| {
             terminal::warn(format_args!("cannot record: {error}"))
         })?;
-        session
-            .default_chain()
-            .map(|chain| warn_if_below(expected, &recorder, chain))
-            .transpose()?;
 
         let signals = process::Signals::catch()?;
         let server = Command::new(program)

@@ -54,7 +54,7 @@ impl Record {
         // Everything is read first, so that a mistyped path leaves no orphan.
         let (input, output) =
             (read("--input", self.input.as_deref())?, read("--output", self.output.as_deref())?);
-        let (recorder, chain) = self.agent.open(Surface::Cli)?;
+        let (chain, recorder) = (self.agent.chain()?, self.agent.recorder(Surface::Cli)?);
         let traceparent = std::env::var("TRACEPARENT").ok();
         let context = Context {
             run_id: self.run.as_deref(),

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use behalf_capture::MAX_LABEL_CHARS;
 use behalf_json::{Document, Node, Raw};
 
 /// The events that a hook is installed for.
@@ -68,6 +69,11 @@ pub enum EventError {
 }
 
 impl<'a> HookEvent<'a> {
+    /// Whether it ends a turn, which is when a person sees what a hook has to say.
+    pub fn ends_turn(&self) -> bool {
+        matches!(self.what, What::TurnEnded)
+    }
+
     /// Reads what a hook gets on standard input. `None` for an event that records nothing.
     pub fn from_json(frame: &'a [u8]) -> Result<Option<Self>, EventError> {
         let document = Document::from_slice(frame)?;
@@ -102,7 +108,9 @@ impl<'a> HookEvent<'a> {
             .map(|name| (name, event.get(name)))
             .into_iter()
             .chain([("server.name", event.get("mcp_server").and_then(|server| server.get("name")))])
-            .filter_map(|(name, value)| Some((name.into(), value?.as_str()?.into())))
+            .filter_map(|(name, value)| {
+                Some((name.into(), value?.as_str()?.chars().take(MAX_LABEL_CHARS).collect()))
+            })
             .collect();
         Ok(Some(Self { frame: frame.trim_ascii(), session: text("session_id")?, labels, what }))
     }

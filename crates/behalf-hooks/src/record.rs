@@ -1,5 +1,6 @@
 use behalf_capture::{Call, Context, Delegation, Error, Event, Recorder};
 use behalf_receipt::{Digest, HumanInLoop, Kind, Outcome};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::HookEvent;
@@ -8,36 +9,67 @@ use crate::event::{End, Tool, What};
 /// The event that asked says neither who answered nor how.
 const SATISFIED_BY: &str = "claude-code:permission-request";
 
+/// What stays with a call between its events.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+struct Note {
+    /// Its tool, agent and input, however spelled: all that ties a `PermissionRequest` to it.
+    likeness: Digest,
+    asked: Option<Asked>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+struct Asked {
+    /// The digest of the `PermissionRequest`.
+    by: Digest,
+    /// Whether that could have meant another open call, just like this one.
+    among_several: bool,
+}
+
+impl Note {
+    fn read(text: &str) -> Option<Self> {
+        serde_json::from_str(text).ok()
+    }
+
+    fn to_json(self) -> String {
+        json!(self).to_string()
+    }
+}
+
 impl HookEvent<'_> {
-    /// Records the event under `chain`, or else under the home's login. Receipts are durable on
-    /// return. They move to the log at the end of a turn or of the session, with a subagent's start or stop, or at the first
-    /// event after they have waited a minute.
+    /// Records the event under `chain`: see [`Recorder::chain_or_login`]. Receipts are durable on
+    /// return. They move to the log at the end of a turn or of the session, with a subagent's start
+    /// or stop, or at the first event after they have waited a minute.
     pub fn record(&self, recorder: &Recorder, chain: Option<&Delegation>) -> Result<(), Error> {
-        let home = recorder.home();
-        let login = if chain.is_some() { None } else { recorder.on_behalf_of_login()? };
-        let context = Context {
-            hook_session: Some(&self.session),
-            delegation: chain.or(login.as_ref()),
-            labels: self.labels.clone(),
-            ..Context::default()
-        };
-        self.spool(recorder, context)?;
+        let (hook_session, labels) = (Some(&*self.session), self.labels.clone());
+        self.spool(
+            recorder,
+            Context { hook_session, delegation: chain, labels, ..Context::default() },
+        )?;
         let is_pause =
             matches!(self.what, What::Subagent(_) | What::TurnEnded | What::SessionEnded);
-        if is_pause || home.is_overdue()? { home.flush() } else { Ok(()) }
+        if is_pause || recorder.home().is_overdue()? { recorder.home().flush() } else { Ok(()) }
     }
 
     fn spool(&self, recorder: &Recorder, context: Context<'_>) -> Result<(), Error> {
         match &self.what {
             What::Begun { tool, id } => {
-                let context = Context { note: Some(&self.likeness(tool)), ..context };
+                let context = Context { note: Some(&self.unasked(tool).to_json()), ..context };
                 self.begin(recorder, tool, &context)?.detach(&self.key(id), &self.session).map(drop)
             }
             What::Ended { tool, id, end } => self.end(recorder, tool, id, end, &context),
             What::PermissionAsked(tool) => {
-                let likeness = self.likeness(tool);
-                let asked = format!("{likeness} {}", Digest::of(self.frame));
-                recorder.replace_note(&self.session, &likeness, &asked).map(drop)
+                let unasked = self.unasked(tool);
+                recorder.revise_notes(&self.session, |notes| {
+                    let mut alike =
+                        notes.iter_mut().rev().filter(|note| Note::read(note) == Some(unasked));
+                    if let Some(latest) = alike.next() {
+                        let asked = Asked {
+                            by: Digest::of(self.frame),
+                            among_several: alike.next().is_some(),
+                        };
+                        *latest = Note { asked: Some(asked), ..unasked }.to_json();
+                    }
+                })
             }
             What::Subagent(name) => {
                 let event = Event::new(Kind::Delegation, *name, Outcome::ok());
@@ -71,11 +103,11 @@ impl HookEvent<'_> {
         let resumed = recorder.resume(&self.key(id))?;
         let late = resumed.is_none();
         let mut call = resumed.map_or_else(|| self.begin(recorder, tool, context), Ok)?;
-        let note = call.note().map(|note| note.split_once(' ').unwrap_or((note, "")));
-        let changed = note.is_some_and(|(likeness, _)| likeness != self.likeness(tool));
-        let asked_by = note.and_then(|(_, request)| request.parse().ok());
+        let note = call.note().and_then(Note::read);
+        let changed = note.is_some_and(|note| note.likeness != self.unasked(tool).likeness);
+        let asked = note.and_then(|note| note.asked);
         let mut consent =
-            HumanInLoop { binding_message_digest: asked_by, ..HumanInLoop::default() };
+            HumanInLoop { binding_message_digest: asked.map(|it| it.by), ..HumanInLoop::default() };
 
         let (outcome, output) = match end {
             End::Succeeded(response) => (Outcome::ok(), response),
@@ -91,10 +123,13 @@ impl HookEvent<'_> {
             }
         };
         // An interrupt may have come at the prompt, so it does not show that the call ran.
-        if asked_by.is_some() && !matches!(end, End::Failed { interrupted: true, .. }) {
+        if let Some(asked) = asked
+            && !matches!(end, End::Failed { interrupted: true, .. })
+        {
             consent.satisfied_by = Some(SATISFIED_BY.into());
-            let approval = Event::new(Kind::Approval, &tool.name, Outcome::ok())
-                .about_call(call.intent_digest());
+            let outcome = Outcome::ok().with_flag("ambiguous", asked.among_several);
+            let approval =
+                Event::new(Kind::Approval, &tool.name, outcome).about_call(call.intent_digest());
             let context = Context { human_in_loop: Some(consent.clone()), ..context.clone() };
             consent.approval_receipt_id = Some(recorder.record(&approval, &context)?.to_string());
             call.set_consent(consent);
@@ -103,23 +138,17 @@ impl HookEvent<'_> {
         if changed {
             call.attach("input-as-run", tool.input.as_str().as_bytes())?;
         }
-        let flags = [("input_changed", changed), ("recorded_afterwards", late)]
-            .into_iter()
-            .filter(|(_, set)| *set);
-        call.finish(
-            flags.fold(outcome, |it, (flag, _)| it.with(flag, json!(true))),
-            output.as_str(),
-        )
-        .map(drop)
+        let outcome =
+            outcome.with_flag("input_changed", changed).with_flag("recorded_afterwards", late);
+        call.finish(outcome, output.as_str()).map(drop)
     }
 
     fn key(&self, tool_use: &str) -> String {
         json!(["claude-code", self.session, tool_use]).to_string()
     }
 
-    /// All that ties a `PermissionRequest`, which has no id, to its call. Spelling does not count.
-    fn likeness(&self, tool: &Tool) -> String {
+    fn unasked(&self, tool: &Tool) -> Note {
         let who = json!([tool.name, self.labels.get("agent_id")]);
-        Digest::of(format!("{who}{}", tool.input.to_value())).to_string()
+        Note { likeness: Digest::of(format!("{who}{}", tool.input.to_value())), asked: None }
     }
 }

@@ -73,7 +73,8 @@ pub fn install(settings: &Path, command: &HookCommand) -> Result<bool, SettingsE
             let groups = hooks.array_value_or_create(event);
             let groups =
                 groups.ok_or_else(|| shape(format!("\"hooks\".\"{event}\" is not an array")))?;
-            if !matches!(&*ours(&groups, program), [(_, own)] if *own == line) {
+            if !matches!(&*ours(&groups, program), [(handler, own)] if *own == line && sees_every_tool(handler))
+            {
                 remove_ours(&groups, program);
                 groups.append(json!({"hooks": [{"type": "command", "command": (line.as_str())}]}));
             }
@@ -124,13 +125,21 @@ fn ours(groups: &CstArray, program: &Path) -> Vec<(CstNode, String)> {
         let ([own, hook], flags) = words.split_first_chunk()?;
         let is_behalf = Path::new(own) == program
             || Path::new(own).file_stem().is_some_and(|name| name == "behalf");
-        let only_flags = flags
-            .chunks(2)
-            .all(|pair| matches!(pair, [flag, _] if flag == "--chain" || flag == "--policy"));
+        let flags: Vec<_> = flags
+            .iter()
+            .flat_map(|word| word.splitn(if word.starts_with("--") { 2 } else { 1 }, '='))
+            .collect();
+        let only_flags = flags.chunks(2).all(|pair| matches!(pair, ["--chain" | "--policy", _]));
         (is_behalf && hook == "hook" && only_flags).then_some(line)
     };
     let all = groups.elements().into_iter().flat_map(|group| handlers(&group));
     all.filter_map(|handler| command(&handler).map(|line| (handler, line))).collect()
+}
+
+fn sees_every_tool(handler: &CstNode) -> bool {
+    let group = handler.ancestors().find_map(|node| node.as_object());
+    let matcher = group.and_then(|group| group.get("matcher")?.value());
+    matcher.is_none_or(|matcher| matches!(&*matcher.to_string(), r#""""# | r#""*""#))
 }
 
 fn remove_ours(groups: &CstArray, program: &Path) -> bool {
@@ -152,7 +161,9 @@ fn edit(
             behalf_json::as_utf8(File::open(&path)?).read_to_string(&mut text)?;
             (path.clone(), Some(fs::metadata(path)?.permissions()))
         }
-        Err(error) if error.kind() == ErrorKind::NotFound => (std::path::absolute(path)?, None),
+        Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => {
+            (std::path::absolute(path)?, None)
+        }
         Err(error) => return Err(error.into()),
     };
     let before = if text.trim().is_empty() { "{}\n" } else { &text };

@@ -96,6 +96,11 @@ impl<'a> Node<'a> {
         self.children(Kind::Array)
     }
 
+    /// An array's items; or for any other type, the value itself.
+    pub fn items_or_self(self) -> impl Iterator<Item = Self> {
+        self.items().chain((self.kind() != Kind::Array).then_some(self))
+    }
+
     /// An object's members in the order written, repeats included; none for any other type.
     #[inline]
     pub fn members(self) -> Members<'a> {

@@ -104,7 +104,7 @@ impl Flow {
     }
 
     /// Waits for the browser, then hands the ID token to [`Recorder::log_in`].
-    pub fn finish(self, recorder: &mut Recorder) -> Result<Minted, Error> {
+    pub fn finish(self, recorder: &Recorder) -> Result<Minted, Error> {
         let callback = self.listener.wait(&self.state, self.client.patience)?;
         let result = self.redeem(&callback.parameters, recorder);
         callback.answer(result.is_ok());
@@ -114,7 +114,7 @@ impl Flow {
     fn redeem(
         &self,
         parameters: &HashMap<String, String>,
-        recorder: &mut Recorder,
+        recorder: &Recorder,
     ) -> Result<Minted, Error> {
         let (provider, refuse) = (&self.provider, |problem| Err(Error::Provider(problem)));
         let code = match ["iss", "error", "code"].map(|name| parameters.get(name)) {

@@ -11,8 +11,8 @@
 //!
 //! let flow = Flow::start(Client::new("https://login.example.com", "behalf-cli"))?;
 //! println!("Open {}", flow.url());
-//! let mut recorder = Recorder::open()?;
-//! flow.finish(&mut recorder)?;
+//! let recorder = Recorder::open()?;
+//! flow.finish(&recorder)?;
 //! println!("{:?}", behalf_login::whoami(recorder.home())?.map(|identity| identity.name));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```

@@ -1,11 +1,12 @@
 //! The calls under way, and which of the server's messages ends which.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use behalf_capture::{Call, Error};
+use behalf_capture::{Call, Error, Event, Recorder};
 use behalf_json::{Node, Value};
-use behalf_receipt::{Digest, Outcome};
+use behalf_receipt::{Digest, Kind, LinkRel, Outcome, ReceiptId};
 use serde_json::json;
 
 use crate::reply::{Answer, Progress, task_id};
@@ -32,6 +33,8 @@ pub(crate) struct Calls<'r> {
 struct Unanswered {
     requests: VecDeque<Awaited>,
     reused: bool,
+    /// A call under this id that was sealed as cancelled.
+    cancelled: Option<Sealed>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -71,30 +74,52 @@ enum Stage {
 /// A call that has left the table, and is yet to be sealed.
 #[must_use]
 pub(crate) enum Ended<'r, 'a> {
-    With(Call<'r>, Outcome, std::borrow::Cow<'a, str>),
+    With(Call<'r>, Outcome, Cow<'a, [u8]>),
     Unseen(Call<'r>, &'static str),
+    /// The answer to a cancelled call that has its receipt already.
+    Late(Sealed, Outcome, Cow<'a, [u8]>),
 }
 
-impl Ended<'_, '_> {
-    pub(crate) fn seal(self) -> Result<(), Error> {
+/// What ties a late answer to its call.
+#[derive(Debug)]
+pub(crate) struct Sealed {
+    id: ReceiptId,
+    name: String,
+}
+
+impl<'a> Ended<'_, 'a> {
+    /// Has the whole `line` be the output, where the answer was read from a mended copy of it.
+    pub(crate) fn keep_whole(&mut self, line: &'a [u8]) {
+        if let Self::With(_, outcome, output) | Self::Late(_, outcome, output) = self {
+            (*outcome, *output) =
+                (outcome.clone().with_flag("malformed_answer", true), line.into());
+        }
+    }
+
+    pub(crate) fn seal(self, recorder: &Recorder) -> Result<ReceiptId, Error> {
         match self {
-            Self::With(call, outcome, output) => call.finish(outcome, &*output).map(drop),
-            Self::Unseen(call, why) => call.abandon(why).map(drop),
+            Self::With(call, outcome, output) => call.finish(outcome, output),
+            Self::Unseen(call, why) => call.abandon(why),
+            Self::Late(Sealed { id, name }, outcome, output) => {
+                let link = recorder
+                    .home()
+                    .link_to(LinkRel::Attests, recorder.home().find(id.as_str())?)?;
+                let event = Event::new(Kind::Attestation, name, outcome)
+                    .link(link)
+                    .payload("output", &output);
+                recorder.record(&event, &recorder.housekeeping())
+            }
         }
     }
 }
 
 impl<'r> Open<'r> {
     fn end<'a>(self, (outcome, output): (Outcome, &'a str)) -> Ended<'r, 'a> {
-        let flags = [
-            ("cancelled", matches!(self.stage, Stage::Cancelled { .. })),
-            ("ambiguous_id", self.ambiguous),
-        ];
-        let flags = flags.into_iter().filter(|(_, set)| *set);
+        let outcome = outcome.with_flag("cancelled", matches!(self.stage, Stage::Cancelled { .. }));
         Ended::With(
             self.call,
-            flags.fold(outcome, |it, (flag, _)| it.with(flag, json!(true))),
-            output.into(),
+            outcome.with_flag("ambiguous_id", self.ambiguous),
+            output.as_bytes().into(),
         )
     }
 
@@ -104,8 +129,12 @@ impl<'r> Open<'r> {
             Stage::Cancelled { .. } => {
                 self.end((Outcome::error("the client cancelled it; it may have run"), ""))
             }
-            Stage::Uncollected(outcome, state) => Ended::With(self.call, outcome, state.into()),
-            Stage::Running => Ended::Unseen(self.call, "the server ended before it answered"),
+            Stage::Uncollected(outcome, state) => {
+                Ended::With(self.call, outcome, state.into_bytes().into())
+            }
+            Stage::Running => {
+                Ended::Unseen(self.call, "no answer to it was recognised before the end")
+            }
             Stage::AwaitingInput { .. } => {
                 Ended::Unseen(self.call, "the server asked for input, and none came")
             }
@@ -193,6 +222,7 @@ impl<'r> Calls<'r> {
     ) -> Result<Option<Ended<'r, 'a>>, Error> {
         let Some(unanswered) = self.by_id.get_mut(id) else { return Ok(None) };
         let (awaited, reused) = (unanswered.requests.pop_front(), unanswered.reused);
+        let cancelled = unanswered.cancelled.take();
         if unanswered.requests.is_empty() {
             self.by_id.remove(id);
         }
@@ -202,6 +232,10 @@ impl<'r> Calls<'r> {
                 self.by_task.remove(&task).and_then(|handle| self.end(handle, answer.ending()))
             }
             (Some(Awaited::TaskState), Answer::Result(state)) => self.task_state(state),
+            (None, _) => cancelled.map(|call| {
+                let (outcome, output) = answer.ending();
+                Ended::Late(call, outcome, output.as_bytes().into())
+            }),
             _ => None,
         })
     }
@@ -262,10 +296,20 @@ impl<'r> Calls<'r> {
                 && let Some(unanswered) = self.by_id.get_mut(id)
             {
                 unanswered.requests.retain(|awaited| *awaited != Awaited::Call(handle));
+                unanswered.cancelled =
+                    Some(Sealed { id: open.call.id(), name: open.call.name().into() });
             }
             open.give_up()
         };
         self.open.extract_if(.., is_due).map(end).collect()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    pub(crate) fn has_room(&self, handle: Handle) -> bool {
+        self.open.get(&handle).is_some_and(|open| open.call.has_room())
     }
 
     pub(crate) fn close(self) -> impl Iterator<Item = Ended<'r, 'static>> {

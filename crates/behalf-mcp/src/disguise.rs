@@ -41,3 +41,9 @@ pub(crate) fn names_a_call(text: &[u8]) -> bool {
 pub(crate) fn is_call(method: &str) -> bool {
     [TOOLS_CALL, RESOURCES_READ].iter().any(|call| passes_for(method, call))
 }
+
+/// A line that is not JSON, as a lenient peer would read it. Only its shape is to be believed.
+pub(crate) fn mended(line: &[u8]) -> String {
+    let text = String::from_utf8_lossy(line);
+    text.trim_start_matches('\u{feff}').replace("NaN", "0").replace("Infinity", "0")
+}

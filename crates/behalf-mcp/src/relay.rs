@@ -55,7 +55,7 @@ impl Session<'_> {
             match self.from_client(&line) {
                 Verdict::Forward if server.write_all(&line).is_err() => return,
                 Verdict::Forward => {}
-                Verdict::Refuse(errors) => send(client, errors.as_bytes()),
+                Verdict::Refuse(errors) => _ = send(client, errors.as_bytes()),
             }
         }
     }
@@ -66,13 +66,17 @@ impl Session<'_> {
         client: &Mutex<Option<impl Write>>,
         gone: &AtomicBool,
     ) {
-        let mut ticked = Instant::now();
-        loop {
-            let was_gone = gone.load(Relaxed);
-            match lines.recv_timeout(TICK) {
-                Ok(Some(line)) => self.from_server(&line, || send(client, &line)),
-                // Only something that the server left running can still hold its output open.
-                Err(RecvTimeoutError::Timeout) if was_gone => break,
+        let (mut ticked, mut waited_since_exit, mut client_reads) =
+            (Instant::now(), Duration::ZERO, true);
+        // What the server wrote is at hand once it has exited. Any more is from what it left running.
+        while waited_since_exit < 2 * TICK && (client_reads || !self.is_idle()) {
+            let (was_gone, asked) = (gone.load(Relaxed), Instant::now());
+            let line = lines.recv_timeout(TICK);
+            if was_gone {
+                waited_since_exit += asked.elapsed();
+            }
+            match line {
+                Ok(Some(line)) => client_reads = self.from_server(&line, || send(client, &line)),
                 Err(RecvTimeoutError::Timeout) => {}
                 Ok(None) | Err(RecvTimeoutError::Disconnected) => break,
             }
@@ -85,10 +89,11 @@ impl Session<'_> {
     }
 }
 
-/// If the client has gone, the server's answers are still recorded.
-fn send(client: &Mutex<Option<impl Write>>, bytes: &[u8]) {
-    let _ =
-        lock(client).as_mut().map(|client| client.write_all(bytes).and_then(|()| client.flush()));
+/// Says whether the client still reads. If not, the answers to its open calls are still recorded.
+fn send(client: &Mutex<Option<impl Write>>, bytes: &[u8]) -> bool {
+    lock(client)
+        .as_mut()
+        .is_some_and(|client| client.write_all(bytes).and_then(|()| client.flush()).is_ok())
 }
 
 /// Reads on a thread of its own, since a blocked read cannot be interrupted.

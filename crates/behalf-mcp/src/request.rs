@@ -37,7 +37,7 @@ pub(crate) struct CallRequest<'a> {
     pub(crate) kind: Kind,
     pub(crate) name: Cow<'a, str>,
     pub(crate) arguments: Cow<'a, str>,
-    pub(crate) target: Option<String>,
+
     pub(crate) frame: Node<'a>,
     pub(crate) params: Node<'a>,
     pub(crate) chain: Option<Node<'a>>,
@@ -90,20 +90,14 @@ impl<'a> CallRequest<'a> {
             let found = sole(params, name)?.and_then(|node| node.as_str().map(|text| (node, text)));
             found.ok_or(format!("its {name} is not a string"))
         };
-        let (kind, name, arguments, target) = match method.as_deref() {
+        let (kind, name, arguments) = match method.as_deref() {
             Some(TOOLS_CALL) => {
                 let arguments = sole(params, "arguments")?.map_or("{}", Node::raw);
-                (Kind::ToolCall, text("name")?.1, arguments.into(), None)
+                (Kind::ToolCall, text("name")?.1, arguments.into())
             }
             Some(RESOURCES_READ) => {
-                let (node, uri) = text("uri")?;
-                let arguments = format!(r#"{{"uri":{}}}"#, node.raw());
-                (
-                    Kind::ResourceRead,
-                    RESOURCES_READ.into(),
-                    arguments.into(),
-                    Some(without_secrets(&uri)),
-                )
+                let arguments = format!(r#"{{"uri":{}}}"#, text("uri")?.0.raw());
+                (Kind::ResourceRead, RESOURCES_READ.into(), arguments.into())
             }
             _ => return Err("it spells its method in another case".into()),
         };
@@ -115,7 +109,6 @@ impl<'a> CallRequest<'a> {
             kind,
             name,
             arguments,
-            target,
             frame,
             params,
             chain: in_meta("sh.behalf/chain")?.filter(present),
@@ -140,19 +133,4 @@ impl<'a> CallRequest<'a> {
     pub(crate) fn is_retry(&self) -> bool {
         ["requestState", "inputResponses"].iter().any(|name| self.params.get(name).is_some())
     }
-}
-
-/// A URI without the parts that carry credentials or content, since a receipt cannot be erased.
-fn without_secrets(uri: &str) -> String {
-    let uri = uri.split(['?', '#']).next().unwrap_or_default();
-    let kept = match uri.split_once(':') {
-        Some((scheme, _)) if scheme.eq_ignore_ascii_case("data") => "data:".into(),
-        Some((scheme, rest)) if rest.starts_with("//") => {
-            let rest = rest.strip_prefix("//").unwrap_or_default();
-            let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-            format!("{scheme}://{}{path}", authority.rsplit('@').next().unwrap_or_default())
-        }
-        _ => uri.to_owned(),
-    };
-    kept.chars().take(1024).collect()
 }

@@ -3,30 +3,27 @@ use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use behalf_capture::{Context, Delegation, Error, Event, Recorder};
+use behalf_capture::{Context, Delegation, Error, Event, MAX_LABEL_CHARS, Recorder};
 use behalf_chain::Chain;
 use behalf_json::{Document, Kind as JsonKind, Node, Raw};
 use behalf_receipt::{Anchor, Digest, Kind, Outcome};
 use serde_json::json;
 
 use crate::calls::{Awaited, Calls, Ended, Handle};
-use crate::disguise::names_a_call;
+use crate::disguise::{mended, names_a_call};
 use crate::reply::{self, Answer, Received};
 use crate::request::{self, About, CallRequest, Sent};
 
 const META_ROUTE: &str = "mcp-meta:sh.behalf/chain";
 const INVALID_REQUEST: i32 = -32600;
 const INTERNAL_ERROR: i32 = -32603;
-/// Labels are the peers' own words, and must leave room in a log entry.
-const MAX_LABEL_CHARS: usize = 256;
-
 type Labels = BTreeMap<String, String>;
 
 /// One client's connection to one server. Dropping it gives every open call its receipt.
 pub struct Session<'r> {
     recorder: &'r Recorder,
     chain: Option<Delegation>,
-    login: Option<Delegation>,
+
     warn: Box<dyn Fn(&Error) + Send + Sync + 'r>,
     calls: Mutex<Calls<'r>>,
     labels: Mutex<Labels>,
@@ -51,30 +48,24 @@ impl<'r> Session<'r> {
         chain: Option<Delegation>,
         warn: impl Fn(&Error) + Send + Sync + 'r,
     ) -> Result<Self, Error> {
-        let login = if chain.is_some() { None } else { recorder.on_behalf_of_login()? };
+        recorder.chain_or_login(chain.as_ref())?;
         Ok(Self {
             recorder,
             chain,
-            login,
             warn: Box::new(warn),
             calls: Mutex::default(),
             labels: Mutex::default(),
         })
     }
 
-    /// The chain of a call that brings none.
-    pub fn default_chain(&self) -> Option<&Delegation> {
-        self.chain.as_ref().or(self.login.as_ref())
-    }
-
     /// Takes a line from the client, before the server sees it.
     pub fn from_client(&self, line: &[u8]) -> Verdict {
         let one_line = !line.trim_ascii().contains(&b'\r');
         let Some(document) = Document::from_slice(line).ok().filter(|_| one_line) else {
-            let why = "it names a call, but is not one line of JSON in UTF-8";
+            let why = "it names a call, but is not one line of JSON in well-formed Unicode";
             return if names_a_call(line) { self.refuse(line, why) } else { Verdict::Forward };
         };
-        match messages(document.root()).map(request::read).collect() {
+        match document.root().items_or_self().map(request::read).collect() {
             Err(why) => self.refuse(line, &why),
             Ok(sent) => self.take(sent).map_or_else(
                 |error| {
@@ -94,8 +85,11 @@ impl<'r> Session<'r> {
     /// Takes a line from the server. `forward` is called to pass it on, before any receipt is
     /// sealed, so that the client does not wait for the disk.
     pub fn from_server<T>(&self, line: &[u8], forward: impl FnOnce() -> T) -> T {
-        let document = Document::from_slice(line).ok();
-        let received = document.iter().flat_map(|it| messages(it.root())).map(reply::read);
+        let strict = Document::from_slice(line).ok();
+        // Clients accept more than JSON, and what a client takes for an answer is one.
+        let mended = strict.is_none().then(|| mended(line));
+        let document = strict.or_else(|| Document::parse(mended.as_ref()?).ok());
+        let received = document.iter().flat_map(|it| it.root().items_or_self()).map(reply::read);
         let ended = received.filter_map(|received| match received {
             Received::Answer { id, answer } => {
                 if let Answer::Result(result) = answer {
@@ -110,7 +104,11 @@ impl<'r> Session<'r> {
             Received::TaskState(state) => lock(&self.calls).task_state(state),
             Received::Other => None,
         });
-        let (ended, forwarded) = (Vec::from_iter(ended), forward());
+        let (mut ended, forwarded) = (Vec::from_iter(ended), forward());
+        ended
+            .iter_mut()
+            .filter(|_| mended.is_some())
+            .for_each(|ended| ended.keep_whole(line.trim_ascii()));
         self.seal(ended);
         forwarded
     }
@@ -122,10 +120,14 @@ impl<'r> Session<'r> {
         self.seal(overdue);
     }
 
+    pub(crate) fn is_idle(&self) -> bool {
+        lock(&self.calls).is_empty()
+    }
+
     fn seal<'a>(&self, ended: impl IntoIterator<Item = Ended<'r, 'a>>) {
         ended
             .into_iter()
-            .filter_map(|ended| ended.seal().err())
+            .filter_map(|ended| ended.seal(self.recorder).err())
             .for_each(|error| (self.warn)(&error));
     }
 
@@ -133,7 +135,16 @@ impl<'r> Session<'r> {
     fn take(&self, sent: Vec<Sent<'_>>) -> Result<(), Error> {
         let mut handles = Vec::new();
         let durable = sent.iter().try_for_each(|sent| match sent {
-            Sent::Call(request) => self.open(request).map(|handle| handles.push(handle)),
+            Sent::Call(request) => {
+                let handle = *handles.push_mut(self.open(request)?);
+                // Its receipt would be a refusal, though the call had run.
+                let too_large = || {
+                    Error::Refused(
+                        "its name, chain or rounds of input would not fit in a log entry".into(),
+                    )
+                };
+                lock(&self.calls).has_room(handle).then_some(()).ok_or_else(too_large)
+            }
             Sent::Request { about: About::TaskInput(task, params), .. } => {
                 lock(&self.calls).add_task_input(task, params)
             }
@@ -142,7 +153,12 @@ impl<'r> Session<'r> {
         let (mut calls, mut ended) = (lock(&self.calls), Vec::new());
         if durable.is_err() {
             let unsent = || {
-                (Outcome::error("it was not made: the rest of its batch could not be recorded"), "")
+                (
+                    Outcome::error(
+                        "its request was not forwarded, since it or its batch could not be recorded",
+                    ),
+                    "",
+                )
             };
             ended.extend(handles.into_iter().filter_map(|handle| calls.end(handle, unsent())));
         } else {
@@ -203,11 +219,12 @@ impl<'r> Session<'r> {
             request.chain.map(|chain| self.carried(chain, request, &context)).transpose()?;
         // A chain that cannot be read must not borrow another's authority.
         let chain = carried.as_ref().map_or(self.chain.as_ref(), Option::as_ref);
+        let or_login = if carried.is_none() { self.recorder.chain_or_login(chain)? } else { None };
         let context = Context {
             kind: Some(request.kind),
-            delegation: chain.or(self.login.as_ref().filter(|_| carried.is_none())),
+            delegation: chain.or(or_login.as_deref()),
             proof: chain.and(request.proof.as_deref()),
-            target: request.target.as_deref(),
+
             request: Some(request.params.raw().as_bytes()),
             raw_frame: Some(request.frame.raw().as_bytes()),
             ..context
@@ -243,8 +260,9 @@ impl<'r> Session<'r> {
         let why = format!("a server could read this as a call that would leave no receipt: {why}");
         let (frame, labels) = (line.trim_ascii(), lock(&self.labels).clone());
         let event = Event::of_home(Kind::Refusal, Outcome::error(&why)).payload("request", frame);
+        let chain = self.recorder.chain_or_login(self.chain.as_ref()).unwrap_or_default();
         let context = Context {
-            delegation: self.default_chain(),
+            delegation: chain.as_deref(),
             raw_frame: Some(frame),
             labels,
             ..Context::default()
@@ -271,11 +289,6 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The messages of a batch, or the one message.
-fn messages(line: Node<'_>) -> impl Iterator<Item = Node<'_>> {
-    line.items().chain((line.kind() != JsonKind::Array).then_some(line))
-}
-
 /// Notes the name and version in a `clientInfo` or `serverInfo`.
 fn label(labels: &mut Labels, peer: &str, info: Option<Node<'_>>) {
     for member in ["name", "version"] {
@@ -292,12 +305,16 @@ fn refusal(line: &[u8], code: i32, message: &str) -> Verdict {
         let error = json!({"code": code, "message": format!("behalf: {message}")});
         format!(r#"{{"jsonrpc":"2.0","id":{},"error":{error}}}"#, id.compact())
     };
-    let text = String::from_utf8_lossy(line);
-    let Ok(document) = Document::parse(text.trim_start_matches('\u{feff}')) else {
-        return Verdict::Refuse(error(json!(null).into()) + "\n");
+    let text = mended(line);
+    let Ok(document) = Document::parse(&text) else {
+        // This reader passes over more, such as half a surrogate pair in an argument's name.
+        let members = serde_json::from_str::<BTreeMap<String, Raw>>(&text).ok();
+        let id = members.and_then(|mut members| members.remove("id"));
+        return Verdict::Refuse(error(id.unwrap_or(json!(null).into())) + "\n");
     };
     let is_request = |message: &Node<'_>| Answer::within(*message).is_none();
-    let ids = messages(document.root()).filter(is_request).filter_map(|message| message.get("id"));
+    let ids =
+        document.root().items_or_self().filter(is_request).filter_map(|message| message.get("id"));
     let errors = Vec::from_iter(ids.map(|id| error(id.into()))).join(",");
     Verdict::Refuse(match document.root().kind() {
         _ if errors.is_empty() => errors,

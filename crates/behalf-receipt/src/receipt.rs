@@ -39,4 +39,10 @@ impl Outcome {
         self.other.insert(name, value);
         self
     }
+
+    /// Adds the member `name` with the value `true`, if `holds`.
+    #[must_use]
+    pub fn with_flag(self, name: &str, holds: bool) -> Self {
+        if holds { self.with(name, serde_json::Value::Bool(true)) } else { self }
+    }
 }

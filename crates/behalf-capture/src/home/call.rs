@@ -52,6 +52,17 @@ impl<'a> Call<'a> {
         matches!(self.state, State::Shed)
     }
 
+    /// Its tool or operation.
+    pub fn name(&self) -> &str {
+        self.intent.name()
+    }
+
+    /// Whether its receipt will fit in a log entry. If not, the log will have only a `refusal`
+    /// that stands for it, so a caller that can should not run the call.
+    pub fn has_room(&self) -> bool {
+        self.intent.has_room()
+    }
+
     /// Its intent digest.
     pub fn intent_digest(&self) -> Digest {
         self.intent.digest()

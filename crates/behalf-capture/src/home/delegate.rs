@@ -15,7 +15,7 @@ use super::error::Error;
 use super::{Recorder, now, random, seconds};
 use crate::{Context, Delegation, Event, intent_digest};
 
-const DELEGATE: &str = "behalf.delegate";
+const DELEGATE: &str = "delegate";
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(8 * 3600);
 
 /// What a new hop is to be.
@@ -67,10 +67,16 @@ impl Recorder {
     /// under `parent`. A hop that would be broken gives [`Error::NotDelegated`] and a
     /// `delegation_failed`.
     pub fn delegate(&self, parent: &Chain, hop: &NewHop) -> Result<Minted, Error> {
-        self.delegate_at(parent, hop, &now()?)
+        self.delegate_at(parent, hop, &now()?, None)
     }
 
-    fn delegate_at(&self, parent: &Chain, hop: &NewHop, at: &Timestamp) -> Result<Minted, Error> {
+    fn delegate_at(
+        &self,
+        parent: &Chain,
+        hop: &NewHop,
+        at: &Timestamp,
+        evidence: Option<(&str, &[u8])>,
+    ) -> Result<Minted, Error> {
         let (leaf, own_key) = (parent.hops().last(), new_key()?);
         let holder = leaf.and_then(holder_thumbprint).map(|key| self.home.held_key(key));
         let holder = holder.transpose()?.flatten().ok_or_else(|| {
@@ -83,16 +89,16 @@ impl Recorder {
                 if hop.to.is_none() {
                     self.home.hold_key(&own_key)?;
                 }
-                self.record_hop(DELEGATE, chain, Some(parent), None)
+                self.record_hop(DELEGATE, chain, Some(parent), evidence)
             }
             Err(cause) => {
                 let request =
                     json!({"jti": jti, "to": to.thumbprint(), "authorization_details": hop.grant});
                 let request = request.to_string();
                 let event =
-                    Event::new(Kind::DelegationFailed, DELEGATE, Outcome::error(cause.to_string()))
+                    Event::own(Kind::DelegationFailed, DELEGATE, Outcome::error(cause.to_string()))
                         .payload("input", request.as_bytes())
-                        .about_call(intent_digest(DELEGATE, request.as_bytes()));
+                        .about_call(intent_digest("behalf.delegate", request.as_bytes()));
                 let receipt = self.record_under(parent, event)?;
                 Err(Error::NotDelegated { cause, receipt })
             }
@@ -114,8 +120,7 @@ impl Recorder {
         let trigger = Trigger::new(kind, Digest::of(descriptor));
         let root = Chain::from_trigger(&*device, trigger, &hop.terms(None, &at)?.1, &at)?;
         self.home.hold_key(&device)?;
-        let root = self.record_hop(DELEGATE, root, None, Some(("trigger", descriptor)))?.chain;
-        self.delegate_at(&root, hop, &at)
+        self.delegate_at(&root, hop, &at, Some(("trigger", descriptor)))
     }
 
     /// Records the last hop of `chain`. Whoever holds `parent` acts; a root acts for itself.
@@ -137,11 +142,12 @@ impl Recorder {
             par_hash: Some(hop.par_hash),
             intent_digest: None,
         };
-        let event = Event::new(Kind::Delegation, name, outcome)
+        let mut event = Event::own(Kind::Delegation, name, outcome)
             .anchor(anchor)
             .payload("token", token.as_bytes());
-        let event =
-            evidence.into_iter().fold(event, |event, (role, blob)| event.payload(role, blob));
+        if let Some((role, blob)) = evidence {
+            event = event.payload(role, blob);
+        }
         let receipt = self.record_under(parent.unwrap_or(&chain), event)?;
         Ok(Minted { chain, receipt })
     }

@@ -1,9 +1,13 @@
 //! The person who is logged in: `login.json` is the chain file of their root hop.
 
+use std::borrow::Cow;
+use std::sync::PoisonError;
 use std::time::Duration;
 
 use behalf_chain::grant::WHOLE_AUTHORITY;
-use behalf_chain::{Anchors, Chain, Checker, IdentityProvider, Possession, holder_thumbprint};
+use behalf_chain::{
+    Anchors, Chain, Checker, IdentityProvider, Possession, Verdict, holder_thumbprint,
+};
 use behalf_dsse::PrivateKey;
 use behalf_receipt::Status;
 use serde_json::json;
@@ -39,8 +43,16 @@ impl std::fmt::Debug for Login<'_> {
 impl Home {
     /// The root hop of whoever is logged in. It is not checked, and may have expired.
     pub fn login(&self) -> Result<Option<Chain>, Error> {
-        let path = self.path.join(LOGIN);
-        read_if_present(&path)?.map(|file| Chain::from_file(&file)).transpose().at(path)
+        self.login_file()?.map(|file| self.read_login(&file)).transpose()
+    }
+
+    fn login_file(&self) -> Result<Option<Vec<u8>>, Error> {
+        read_if_present(&self.path.join(LOGIN))
+    }
+
+    fn read_login(&self, file: &[u8]) -> Result<Chain, Error> {
+        let advice = |verdict: Verdict| format!("{}; log in again, or log out", verdict.reason());
+        Chain::from_file(file).map_err(advice).at(self.path.join(LOGIN))
     }
 
     /// Forgets the login and deletes its device key, and says whether there was one. Chains that
@@ -65,7 +77,7 @@ impl Home {
 impl Recorder {
     /// Mints and records the root hop of a login, pins its provider, and makes it the home's in
     /// place of any other. Unless the root is verified, nothing changes.
-    pub fn log_in(&mut self, login: Login<'_>) -> Result<Minted, Error> {
+    pub fn log_in(&self, login: Login<'_>) -> Result<Minted, Error> {
         let Login { device, id_token, provider, jwks, lifetime } = login;
         let anchors = Anchors { identity_providers: vec![provider.clone()], ..Anchors::default() };
         let grant = vec![json!({"type": WHOLE_AUTHORITY}).into()];
@@ -85,17 +97,32 @@ impl Recorder {
         self.home.edit_trust(|trust| trust.pin_identity_provider(provider.clone()))?;
         self.home.hold_key(device)?;
         self.reload_trust()?;
-        let minted = self.record_hop("behalf.login", root, None, Some(("jwks", jwks)))?;
+        let minted = self.record_hop("login", root, None, Some(("jwks", jwks)))?;
         self.home.replace_login(minted.chain.to_json()).map(|()| minted)
     }
 
-    /// The chain for an agent that has none of its own: the login's root, and below it one
-    /// unsigned hop to this surface's key. `None` if nobody is logged in.
-    pub fn on_behalf_of_login(&self) -> Result<Option<Delegation>, Error> {
-        let Some(root) = self.home.login()? else { return Ok(None) };
-        let (surface, keys) = (self.surface(), self.home.emitter_keys()?);
-        let own = keys.iter().find(|key| key.surface == surface && !key.retired);
-        let own = own.map(|key| self.home.private_key(key.thumbprint)).transpose()?;
-        Ok(own.map(|key| Delegation::new(root.asserting(key.public_key(), surface.as_str()))))
+    /// The chain that an agent's call is recorded under: its `own`, or else the root of whoever
+    /// is logged in now and below it one unsigned hop to this surface's key.
+    pub fn chain_or_login<'d>(
+        &self,
+        own: Option<&'d Delegation>,
+    ) -> Result<Option<Cow<'d, Delegation>>, Error> {
+        if let Some(own) = own {
+            return Ok(Some(Cow::Borrowed(own)));
+        }
+        let Some(file) = self.home.login_file()? else { return Ok(None) };
+        let mut known = self.login.lock().unwrap_or_else(PoisonError::into_inner);
+        if known.as_ref().is_none_or(|(read, _)| *read != file) {
+            let (root, surface, keys) =
+                (self.home.read_login(&file)?, self.surface(), self.home.emitter_keys()?);
+            let own = keys.iter().find(|key| key.surface == surface && !key.retired);
+            let own = own.map(|key| self.home.private_key(key.thumbprint)).transpose()?;
+            // The login may be newer than this recorder, and so may its provider's keys.
+            self.reload_trust()?;
+            *known = own.map(|key| {
+                (file, Delegation::new(root.asserting(key.public_key(), surface.as_str())))
+            });
+        }
+        Ok(known.as_ref().map(|(_, chain)| Cow::Owned(chain.clone())))
     }
 }

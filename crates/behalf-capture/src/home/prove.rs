@@ -1,6 +1,7 @@
 use behalf_json::Excerpt;
 use behalf_log::tlog::{AppendError, InclusionProof, TILE_WIDTH};
-use behalf_merkle::Subtrees;
+use behalf_merkle::{Subtrees, leaf_hash};
+use behalf_receipt::{Link, LinkRel};
 use behalf_verifier::ProofFile;
 
 use super::drain::identify;
@@ -25,8 +26,32 @@ impl Home {
         Err(Error::Refused(format!("the log has no receipt {}", Excerpt(id))))
     }
 
+    /// A link to the receipt at `index` of the log.
+    pub fn link_to(&self, rel: LinkRel, index: u64) -> Result<Link, Error> {
+        let (entry, _) = self.proved_entry(index)?;
+        Ok(Link {
+            target_log_index: Some(index.into()),
+            target_leaf_hash: Some(leaf_hash(&entry)),
+            ..Link::new(rel)
+        })
+    }
+
     /// The receipt at `index`, with its hop tokens and the proof that it is in the log.
     pub fn prove(&self, index: u64) -> Result<ProofFile, Error> {
+        let (entry, proof) = self.proved_entry(index)?;
+        let mut references = References::default();
+        self.read_entry(&entry, &self.known_emitters()?, |_, receipt, signer| {
+            references.add(self, receipt, signer);
+            Ok(())
+        })?;
+        let mut file = ProofFile::new(String::from_utf8(entry).at(self.path.join(LOG))?, &proof);
+        file.tokens = self.hop_tokens(&mut references);
+        (file.log_key, file.keys) =
+            (Some(self.vkey.clone()), references.keys.into_values().collect());
+        Ok(file)
+    }
+
+    fn proved_entry(&self, index: u64) -> Result<(Vec<u8>, InclusionProof), Error> {
         let tree = self.signed_tree()?;
         if index >= tree.size {
             return Err(Error::Refused(format!(
@@ -46,16 +71,6 @@ impl Home {
             note,
         };
         proof.verify(&entry, &tree).map_err(|_| AppendError::Diverged(tree.size))?;
-
-        let mut references = References::default();
-        self.read_entry(&entry, &self.known_emitters()?, |_, receipt, signer| {
-            references.add(self, receipt, signer);
-            Ok(())
-        })?;
-        let mut file = ProofFile::new(String::from_utf8(entry).at(self.path.join(LOG))?, &proof);
-        file.tokens = self.hop_tokens(&mut references);
-        (file.log_key, file.keys) =
-            (Some(self.vkey.clone()), references.keys.into_values().collect());
-        Ok(file)
+        Ok((entry, proof))
     }
 }

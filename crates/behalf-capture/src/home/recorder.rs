@@ -1,7 +1,7 @@
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use super::owners::Owner;
 use super::spool::{Intents, Spool};
 use super::{Home, SPOOL, now, random, seconds};
 use crate::capture::emitted_by;
-use crate::{Capture, Context, Event, HOUSEKEEPING_RUN, Intent, Policy, Position};
+use crate::{Capture, Context, Delegation, Event, HOUSEKEEPING_RUN, Intent, Policy, Position};
 
 /// How long receipts gather before they are moved to the log together.
 const GATHER: Duration = Duration::from_millis(250);
@@ -67,7 +67,9 @@ pub struct Recorder {
     options: Options,
     policy: Policy,
     policy_change: Option<ReceiptId>,
-    judge: Judge,
+    judge: RwLock<Judge>,
+    /// The login's file as last read, and the chain that it gives.
+    pub(super) login: Mutex<Option<(Vec<u8>, Delegation)>>,
     /// Names this recorder as an owner of intents, and its run where a call has no other.
     session: String,
     session_calls: AtomicU64,
@@ -95,7 +97,8 @@ impl Recorder {
         home.store_blobs([(policy.digest(), policy.as_bytes())])?;
         Ok(Self {
             policy_change: home.adopt_policy(options.surface, &policy)?,
-            judge: Judge::new(&home)?,
+            judge: Judge::new(&home)?.into(),
+            login: Mutex::default(),
             session_calls: AtomicU64::new(0),
             run_from_environment: std::env::var("BEHALF_RUN_ID").ok(),
             _owner: home.become_owner(&session)?,
@@ -200,8 +203,8 @@ impl Recorder {
     ) -> Result<Capture<'a>, Error> {
         let at = now()?;
         let presented = Presented { name, arguments, proof: context.proof, at: &at };
-        let judged =
-            context.delegation.map(|chain| self.judge.judge(&self.home, chain, &presented));
+        let judge = self.judge.read().unwrap_or_else(PoisonError::into_inner);
+        let judged = context.delegation.map(|chain| judge.judge(&self.home, chain, &presented));
         Ok(Capture {
             name,
             arguments,
@@ -215,18 +218,25 @@ impl Recorder {
         })
     }
 
-    /// Replaces the [note](Context::note) `old` on the latest call detached in `session` that has
-    /// it, and says whether there was one.
-    pub fn replace_note(&self, session: &str, old: &str, new: &str) -> Result<bool, Error> {
+    /// Lends the [notes](Context::note) of the calls detached in `session`, oldest first, and keeps
+    /// what `revise` makes of them. No other process comes between.
+    pub fn revise_notes(
+        &self,
+        session: &str,
+        revise: impl FnOnce(&mut [String]),
+    ) -> Result<(), Error> {
         self.home.database.transact(|spool| {
-            let mut intents = spool.intents(Intents::InSession(session))?.into_iter();
-            intents.rfind(|(intent, _)| intent.note.as_deref() == Some(old)).map_or(
-                Ok(false),
-                |(mut intent, _)| {
-                    intent.note = Some(new.into());
-                    spool.rewrite_intent(&intent)
-                },
-            )
+            let intents = spool.intents(Intents::InSession(session))?;
+            let mut notes: Vec<_> =
+                intents.iter().map(|(intent, _)| intent.note.clone().unwrap_or_default()).collect();
+            revise(&mut notes);
+            for ((mut intent, _), note) in intents.into_iter().zip(notes) {
+                if intent.note.as_deref().unwrap_or_default() != note {
+                    intent.note = Some(note);
+                    spool.rewrite_intent(&intent)?;
+                }
+            }
+            Ok(())
         })
     }
 
@@ -248,8 +258,9 @@ impl Recorder {
         self.options.surface
     }
 
-    pub(super) fn reload_trust(&mut self) -> Result<(), Error> {
-        Judge::new(&self.home).map(|judge| self.judge = judge)
+    pub(super) fn reload_trust(&self) -> Result<(), Error> {
+        Judge::new(&self.home)
+            .map(|judge| *self.judge.write().unwrap_or_else(PoisonError::into_inner) = judge)
     }
 
     pub(super) fn wake_drainer(&self) {

@@ -26,7 +26,7 @@ pub use coverage::{Coverage, Request};
 use delta::{Budget, Changes, Exhausted};
 pub use delta::{Change, Delta, Relation};
 pub(crate) use known::{KnownGrants, SharedGrant};
-pub use narrow::{Limit, LimitError, Narrowing};
+pub use narrow::{Limit, LimitError, NarrowError, Narrowing};
 use tools::{Malformed, Tools};
 
 /// The version of [`compare`]'s rules. Comparisons are never stored, so a later one may differ.

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use behalf_json::{Decimal, Document, Excerpt, Node, Raw};
 use serde_json::json;
 
+use super::ceiling::includes;
 use super::{Grant, TOOLS_TYPE};
 
 /// The `type` of an entry that has no parent entry to take its own from.
@@ -43,9 +44,10 @@ impl FromStr for Limit {
                 limit.split_at(limit.find(|it: char| it.is_ascii_alphabetic())?);
             let amount = amount.trim_end_matches([' ', ':']);
             let sound = Decimal::parse(amount)? >= 0u64.into()
+                && (3..=5).contains(&currency.len())
                 && currency.bytes().all(|it| it.is_ascii_uppercase());
             sound.then(|| Self {
-                operation: operation.into(),
+                operation: operation.trim().into(),
                 amount: amount.into(),
                 currency: currency.into(),
             })
@@ -54,13 +56,39 @@ impl FromStr for Limit {
     }
 }
 
+/// Why a [`Narrowing`] gives no grant.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum NarrowError {
+    /// A ceiling caps none of the actions, so the one that it was meant for would go uncapped.
+    #[error("the ceiling on {} applies to none of the actions", Excerpt(.0))]
+    Idle(String),
+    /// An operation has two ceilings.
+    #[error("{} has more than one ceiling", Excerpt(.0))]
+    Repeated(String),
+    /// The parent's entry is the draft's.
+    #[error("a grant of tools has constraints, not ceilings: write it out in JSON")]
+    Tools,
+    /// The grant could not be written as JSON.
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+}
+
 type Members = BTreeMap<String, Raw>;
 
 impl Narrowing {
     /// The child's grant. Each action goes in a copy of the first entry of `parent` that lists it,
     /// so that the entry's other restrictions carry over. Whether that narrows `parent` is for
     /// [`compare`](super::compare) to say.
-    pub fn below(&self, parent: &[Raw]) -> Result<Vec<Raw>, serde_json::Error> {
+    pub fn below(&self, parent: &[Raw]) -> Result<Vec<Raw>, NarrowError> {
+        for (position, Limit { operation, .. }) in self.limits.iter().enumerate() {
+            let caps = |action: &String| includes(operation, action) || includes(action, operation);
+            if self.limits.iter().take(position).any(|earlier| earlier.operation == *operation) {
+                return Err(NarrowError::Repeated(operation.clone()));
+            } else if !self.actions.is_empty() && !self.actions.iter().any(caps) {
+                return Err(NarrowError::Idle(operation.clone()));
+            }
+        }
         let inherited = if Grant::new(parent).is_whole_authority() { &[] } else { parent };
         let documents: Vec<_> =
             inherited.iter().filter_map(|it| Document::parse(it.as_str()).ok()).collect();
@@ -81,16 +109,14 @@ impl Narrowing {
         by_entry.into_iter().map(entry).collect()
     }
 
-    fn entry(&self, parent: Option<Node<'_>>, actions: &[&str]) -> Result<Raw, serde_json::Error> {
+    fn entry(&self, parent: Option<Node<'_>>, actions: &[&str]) -> Result<Raw, NarrowError> {
         let of_parent = |name| parent?.get(name);
         let members = parent.into_iter().flat_map(Node::members);
         let mut entry: Members = members.map(|(name, value)| (name.into(), value.into())).collect();
         entry.entry("type".into()).or_insert_with(|| json!(ACTIONS_TYPE).into());
         if of_parent("type").is_some_and(|kind| kind.is_str(TOOLS_TYPE)) {
             if !self.limits.is_empty() {
-                return Err(serde::ser::Error::custom(
-                    "a grant of tools has constraints, not ceilings: write it out in JSON",
-                ));
+                return Err(NarrowError::Tools);
             }
             let constraints = |tool| {
                 of_parent("tools")
@@ -100,7 +126,7 @@ impl Narrowing {
             let tools: Members =
                 actions.iter().map(|tool| ((*tool).into(), constraints(tool))).collect();
             entry.insert("tools".into(), Raw::of(&tools)?);
-            return Raw::of(&entry);
+            return Ok(Raw::of(&entry)?);
         }
         let replaced = |item: &Node<'_>| {
             item.get("operation")
@@ -119,6 +145,6 @@ impl Narrowing {
         if !privileges.is_empty() {
             entry.insert("privileges".into(), Raw::of(&privileges)?);
         }
-        Raw::of(&entry)
+        Ok(Raw::of(&entry)?)
     }
 }
