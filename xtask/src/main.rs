@@ -22,9 +22,9 @@ enum Task {
     },
     /// Run the golden vectors through the library; with --bless, regenerate our own.
     Vectors(Forwarded),
-    /// Exchange evidence with behalf-verify and securesystemslib.
+    /// Work with behalf-verify, securesystemslib, oidc-provider and the MCP SDK.
     Interop(Forwarded),
-    /// Time `behalf verify` beside behalf-verify, and measure its memory.
+    /// Time verifying, recording, the proxy and the hook, each beside its baseline.
     Bench(Forwarded),
     /// Kill recording processes 1,000 times, and check that no call is lost.
     Crash,

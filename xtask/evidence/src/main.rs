@@ -2,6 +2,8 @@
 
 mod bench;
 mod interop;
+mod process;
+mod product;
 mod tools;
 
 use std::path::Path;
@@ -18,9 +20,9 @@ enum Task {
         #[arg(long)]
         bless: bool,
     },
-    /// Exchange evidence with behalf-verify and securesystemslib, installing both under target/.
+    /// Work with behalf-verify, securesystemslib, oidc-provider and the MCP SDK, installing each.
     Interop,
-    /// Time `behalf verify` beside behalf-verify, and measure its memory.
+    /// Time verifying, recording, the proxy and the hook, each beside its baseline.
     Bench(bench::Bench),
 }
 

@@ -1,20 +1,17 @@
-//! Other people's programs, installed under target/ on first use.
+//! Other people's programs, installed on first use: under target/, or for npm's, in node_modules.
 
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::{Path, PathBuf, absolute};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
+
+use crate::process::run;
 
 const TOOLS: &str = "target/tools";
 const PEER_VERSION: &str = "0.1.2";
 pub(crate) const PYTHON_SOURCES: &str = "xtask/evidence/python";
-
-/// Runs a command that must succeed, with its output shown.
-pub(crate) fn run(command: &mut Command) -> Result<()> {
-    let status = command.status().with_context(|| format!("cannot start {command:?}"))?;
-    ensure!(status.success(), "{command:?} ended with {status}");
-    Ok(())
-}
+const NODE_SOURCES: &str = "xtask/evidence/node";
 
 /// `behalf-verify`, built as its own users get it: with none of this workspace's flags.
 pub(crate) fn peer() -> Result<PathBuf> {
@@ -38,4 +35,22 @@ pub(crate) fn python() -> Result<PathBuf> {
     let requirements = Path::new(PYTHON_SOURCES).join("requirements.txt");
     run(Command::new(&python).args(["-m", "pip", "install", "--quiet", "-r"]).arg(requirements))?;
     Ok(python)
+}
+
+/// The folder of our Node scripts, with the packages of `package-lock.json` installed.
+pub(crate) fn node() -> Result<PathBuf> {
+    let folder = absolute(NODE_SOURCES)?;
+    let (lock, installed) =
+        (fs::read(folder.join("package-lock.json"))?, folder.join("node_modules/.installed"));
+    if fs::read(&installed).ok().as_ref() != Some(&lock) {
+        let arguments = ["ci", "--ignore-scripts", "--no-audit", "--no-fund"];
+        run(Command::new("npm").args(arguments).current_dir(&folder))?;
+        fs::write(installed, lock)?;
+    }
+    Ok(folder)
+}
+
+/// The script that starts one of the MCP project's servers, such as `everything`.
+pub(crate) fn mcp_server(name: &str) -> Result<PathBuf> {
+    Ok(node()?.join(format!("node_modules/@modelcontextprotocol/server-{name}/dist/index.js")))
 }

@@ -3,6 +3,7 @@
 mod cases;
 mod measure;
 mod recording;
+mod surfaces;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,7 +15,7 @@ use behalf_verifier::receipt::Digest;
 use cases::{CASES, Case};
 use measure::{Sample, measure};
 
-use crate::tools;
+use crate::{process, product, tools};
 
 const FOLDER: &str = "target/bench";
 
@@ -51,12 +52,11 @@ impl Bench {
             CASES
                 .iter()
                 .map(|case| case.name)
-                .chain(recording::CASES.map(|case| case.0))
+                .chain(recording_cases().map(|case| case.0))
                 .collect::<Vec<_>>()
                 .join(", ")
         };
-        let recording: Vec<_> =
-            recording::CASES.into_iter().filter(|(name, _)| wanted(name)).collect();
+        let recording: Vec<_> = recording_cases().filter(|(name, _)| wanted(name)).collect();
         ensure!(
             !chosen.is_empty() || !recording.is_empty(),
             "no such case; there are: {}",
@@ -77,10 +77,13 @@ impl Bench {
     }
 
     fn verification(&self, chosen: Vec<&Case>) -> Result<()> {
-        let programs =
-            Programs { ours: build(None)?, no_rustflags: build(Some(""))?, peer: tools::peer()? };
+        let programs = Programs {
+            ours: product::release(None)?,
+            no_rustflags: product::release(Some(""))?,
+            peer: tools::peer()?,
+        };
         // In another process, since a child's peak memory starts from its parent's.
-        tools::run(
+        process::run(
             Command::new(std::env::current_exe()?)
                 .args(["bench", "--write-only"])
                 .args(&self.cases),
@@ -145,15 +148,8 @@ impl Bench {
     }
 }
 
-/// Builds `behalf` as the checkout does, or with other `rustflags` in a folder of its own.
-fn build(rustflags: Option<&str>) -> Result<PathBuf> {
-    let target = Path::new(if rustflags.is_some() { "target/no-rustflags" } else { "target" });
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo
-        .args(["build", "--quiet", "--release", "--package", "behalf-cli", "--target-dir"])
-        .arg(target);
-    tools::run(cargo.envs(rustflags.map(|flags| ("RUSTFLAGS", flags))))?;
-    Ok(target.join("release/behalf"))
+fn recording_cases() -> impl Iterator<Item = recording::Case> {
+    recording::CASES.into_iter().chain(surfaces::CASES)
 }
 
 fn folder(case: &Case) -> PathBuf {

@@ -12,7 +12,7 @@ use behalf_verifier::chain::{Chain, Terms};
 use behalf_verifier::receipt::Timestamp;
 use behalf_verifier::{Trust, Verifier};
 
-type Case = (&'static str, fn(&Path) -> Result<()>);
+pub(super) type Case = (&'static str, fn(&Path) -> Result<()>);
 
 pub(super) const CASES: [Case; 4] = [
     ("record/latency", latency),
@@ -21,7 +21,7 @@ pub(super) const CASES: [Case; 4] = [
     ("scale-to-a-million", scale),
 ];
 
-fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<Duration> {
+pub(super) fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<Duration> {
     let started = Instant::now();
     work().map(|_| started.elapsed())
 }

@@ -1,4 +1,4 @@
-//! Each exchange is tried intact and then altered, so that a peer which accepts anything fails.
+//! `behalf-verify` reads our exports and our log.
 
 use std::fs;
 use std::path::Path;
@@ -7,27 +7,17 @@ use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 use behalf_capture::{Context, Delegation, Outcome, Recorder, Selection};
-use behalf_dsse::Sealed;
 use behalf_testkit::{Corpus, World, key};
+use behalf_verifier::Trust;
 use behalf_verifier::chain::{Chain, Terms};
 use behalf_verifier::receipt::{Digest, Timestamp, Trigger, TriggerKind};
-use behalf_verifier::{Trust, Verifier};
 
+use super::expect_exit;
 use crate::tools;
 
-pub(crate) fn run() -> Result<()> {
-    let (world, scratch) = (World::new()?, tempfile::tempdir()?);
-    exports(&world, scratch.path())?;
-    home(&world, scratch.path())?;
-    envelopes(&world, scratch.path())
-}
-
-fn expect_exit(what: &str, expected: i32, command: &mut Command) -> Result<Vec<u8>> {
-    let output = command.output()?;
-    let said = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text)).concat();
-    ensure!(output.status.code() == Some(expected), "not so ({}): {what}\n{said}", output.status);
-    println!("ok: {what}");
-    Ok(output.stdout)
+pub(super) fn run(world: &World, scratch: &Path) -> Result<()> {
+    exports(world, scratch)?;
+    home(world, scratch)
 }
 
 fn exports(world: &World, scratch: &Path) -> Result<()> {
@@ -97,42 +87,4 @@ fn home(world: &World, scratch: &Path) -> Result<()> {
     bytes.iter_mut().skip(999).take(1).for_each(|byte| *byte ^= 1);
     fs::write(bundle, bytes)?;
     expect_exit("and refuses it altered", 1, &mut check_log).map(drop)
-}
-
-fn envelopes(world: &World, scratch: &Path) -> Result<()> {
-    let (python, input) = (tools::python()?, scratch.join("input"));
-    let peer = |what: &str, exit, action, key: &str, text: &[u8]| {
-        fs::write(&input, text)?;
-        let script = Path::new(tools::PYTHON_SOURCES).join("dsse_peer.py");
-        expect_exit(what, exit, Command::new(&python).arg(script).args([action, key]).arg(&input))
-    };
-    let (ours, other) =
-        (world.seal(&world.receipt(0, 0, None)?)?, world.seal(&world.receipt(0, 1, None)?)?);
-    let with_other_signature = |sealed: &Sealed| {
-        other.to_standard().replace(&other.signature_json(), &sealed.signature_json())
-    };
-    let public = serde_json::to_string(ours.key())?;
-    let opened = peer(
-        "securesystemslib verifies our envelope",
-        0,
-        "verify",
-        &public,
-        ours.to_standard().as_bytes(),
-    )?;
-    ensure!(opened == ours.payload(), "securesystemslib read another payload");
-    peer("and refuses it altered", 3, "verify", &public, with_other_signature(&ours).as_bytes())?;
-
-    let verifier = Verifier::new(Trust::from_json(world.trust_file())?);
-    for (key, accepted) in world.emitters.iter().zip([true, false]) {
-        let theirs =
-            peer("securesystemslib signs a receipt", 0, "sign", &key.expose_jwk(), ours.payload())?;
-        let opened =
-            verifier.verify_envelope(&theirs).map(|checked| checked.bytes() == ours.payload());
-        ensure!(opened.as_ref().ok() == accepted.then_some(&true), "its envelope gave {opened:?}");
-        println!(
-            "ok: and we {}",
-            if accepted { "verify it" } else { "refuse it under another key" }
-        );
-    }
-    Ok(())
 }
