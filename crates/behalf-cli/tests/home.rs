@@ -1,81 +1,14 @@
 //! The commands that write and read a home, as a person runs them.
 #![cfg(test)]
 
+mod common;
+
 use std::fs;
-use std::path::PathBuf;
-use std::process::Command;
 
 use behalf_dsse::Sealed;
-use behalf_testkit::{Corpus, World, call_blobs, log_receipts};
-use behalf_verifier::receipt::{Digest, PAYLOAD_TYPE};
-use serde_json::{Value, json};
-use tempfile::TempDir;
-
-/// A working folder, with the home in `home`.
-struct Desk(TempDir);
-
-impl Desk {
-    fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
-    }
-
-    /// With another party's `export.jsonl` of three receipts, its `blobs`, and its keys pinned.
-    fn trusting(world: &World) -> Self {
-        let desk = Self::new();
-        Corpus { payloads: true, ..Corpus::of(3) }.write(world, desk.0.path()).unwrap();
-        desk.run(0, "trust add trust.json");
-        desk
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn write(&self, name: &str, text: impl AsRef<[u8]>) {
-        fs::write(self.path(name), text).unwrap();
-    }
-
-    fn read(&self, name: &str) -> String {
-        String::from_utf8_lossy(&fs::read(self.path(name)).unwrap()).into()
-    }
-
-    fn has(&self, folder: &str, blob: &str) -> bool {
-        self.path(&format!("{folder}/{}", Digest::of(blob))).exists()
-    }
-
-    /// Runs a line, which may start with `NAME=value` words. Gives stdout, then stderr.
-    #[track_caller]
-    fn run(&self, status: i32, line: &str) -> String {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_behalf"));
-        command.current_dir(&self.0).env("BEHALF_HOME", "home");
-        command.env_remove("BEHALF_RUN_ID").env_remove("TRACEPARENT").env_remove("CLICOLOR_FORCE");
-        for word in line.split(' ') {
-            match word.split_once('=') {
-                Some((name, value)) => command.env(name, value),
-                None => command.arg(word),
-            };
-        }
-        let output = command.output().unwrap();
-        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        assert_eq!(output.status.code(), Some(status), "{line}: {text}");
-        text
-    }
-
-    #[track_caller]
-    fn says(&self, status: i32, line: &str, expected: &str) {
-        let text = self.run(status, line);
-        assert!(text.contains(expected), "{line}: {text}");
-    }
-
-    #[track_caller]
-    fn json(&self, line: &str) -> Value {
-        serde_json::from_str(&self.run(0, &format!("{line} --json"))).unwrap()
-    }
-
-    fn logged(&self) -> Vec<Value> {
-        log_receipts(&self.path("home/log")).unwrap().iter().map(|it| json!(it)).collect()
-    }
-}
+use behalf_testkit::{World, call_blobs};
+use behalf_verifier::receipt::PAYLOAD_TYPE;
+use common::Desk;
 
 /// One of the world's receipts with its text edited, and then signed.
 fn edited(world: &World, counter: u64, from: &str, to: &str) -> Sealed {

@@ -2,7 +2,9 @@
 //! public label, so nothing here is secret or fit for real use.
 
 mod corpus;
+mod home;
 mod log;
+mod oidc;
 mod provider;
 pub mod vectors;
 mod world;
@@ -15,7 +17,9 @@ use behalf_digest::Digest;
 use behalf_dsse::PrivateKey;
 use behalf_receipt::Timestamp;
 pub use corpus::{Corpus, CorpusFiles};
+pub use home::{checked_receipts, column, files, mentions, slots};
 pub use log::{LogWriter, log_receipts};
+pub use oidc::{Answer, MockProvider, Request, browse};
 pub use provider::Provider;
 pub use world::{Run, World, call_blobs};
 
@@ -30,6 +34,11 @@ pub fn key(label: &str) -> PrivateKey {
 /// The time `seconds` after [`T0`].
 pub fn at(seconds: i64) -> anyhow::Result<Timestamp> {
     Ok(Timestamp::from_unix(T0 + seconds)?)
+}
+
+/// The clock, in Unix seconds, for tests of code that reads it too.
+pub fn unix_now() -> i64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs() as i64)
 }
 
 /// A compact JWS over any header and claims, well formed or not.

@@ -10,7 +10,7 @@ use openssl::pkey::{PKey, Private};
 use openssl::rsa::RsaPrivateKeyBuilder;
 use serde_json::{Value, json};
 
-use crate::{T0, jws};
+use crate::{T0, jws, unix_now};
 
 const ISSUER: &str = "https://login.example.test";
 const CLIENT: &str = "behalf-cli";
@@ -53,6 +53,13 @@ impl Provider {
     /// The claims of a login by `subject` on `device`, an hour before [`T0`].
     pub fn claims(subject: &str, device: &PublicKey) -> Value {
         json!({"aud": CLIENT, "exp": T0 - 3000, "iat": T0 - 3600, "iss": ISSUER, "nonce": device.thumbprint(), "sub": subject})
+    }
+
+    /// The ID token of a login by `subject` on `device`, just now.
+    pub fn fresh_token(&self, subject: &str, device: &PublicKey) -> Result<String> {
+        let (nonce, now) = (device.thumbprint(), unix_now());
+        let claims = json!({"aud": CLIENT, "exp": now + 600, "iat": now, "iss": ISSUER, "nonce": nonce, "sub": subject});
+        self.sign(&claims.to_string())
     }
 
     /// An ID token with these claims.
