@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use behalf_capture::{Call, Error, Event, Recorder};
+use behalf_capture::{Call, Context, Error, Event, Recorder};
 use behalf_json::{Node, Value};
 use behalf_receipt::{Digest, Kind, LinkRel, Outcome, ReceiptId};
 use serde_json::json;
@@ -85,14 +85,17 @@ pub(crate) enum Ended<'r, 'a> {
 pub(crate) struct Sealed {
     id: ReceiptId,
     name: String,
+    run: String,
 }
 
 impl<'a> Ended<'_, 'a> {
-    /// Has the whole `line` be the output, where the answer was read from a mended copy of it.
-    pub(crate) fn keep_whole(&mut self, line: &'a [u8]) {
+    /// Where the answer was read from a `mended` copy of `line`, takes the output from `line` itself.
+    pub(crate) fn restore(&mut self, mended: &str, line: &'a [u8]) {
         if let Self::With(_, outcome, output) | Self::Late(_, outcome, output) = self {
-            (*outcome, *output) =
-                (outcome.clone().with_flag("malformed_answer", true), line.into());
+            let start = output.as_ptr().addr().wrapping_sub(mended.as_ptr().addr());
+            let original = line.get(start..).and_then(|rest| rest.get(..output.len()));
+            *outcome = outcome.clone().with_flag("malformed_answer", true);
+            *output = original.unwrap_or_default().into();
         }
     }
 
@@ -100,14 +103,14 @@ impl<'a> Ended<'_, 'a> {
         match self {
             Self::With(call, outcome, output) => call.finish(outcome, output),
             Self::Unseen(call, why) => call.abandon(why),
-            Self::Late(Sealed { id, name }, outcome, output) => {
+            Self::Late(Sealed { id, name, run }, outcome, output) => {
                 let link = recorder
                     .home()
                     .link_to(LinkRel::Attests, recorder.home().find(id.as_str())?)?;
                 let event = Event::new(Kind::Attestation, name, outcome)
                     .link(link)
                     .payload("output", &output);
-                recorder.record(&event, &recorder.housekeeping())
+                recorder.record(&event, &Context { run_id: Some(&run), ..Context::default() })
             }
         }
     }
@@ -296,8 +299,11 @@ impl<'r> Calls<'r> {
                 && let Some(unanswered) = self.by_id.get_mut(id)
             {
                 unanswered.requests.retain(|awaited| *awaited != Awaited::Call(handle));
-                unanswered.cancelled =
-                    Some(Sealed { id: open.call.id(), name: open.call.name().into() });
+                unanswered.cancelled = Some(Sealed {
+                    id: open.call.id(),
+                    name: open.call.name().into(),
+                    run: open.call.run_id().into(),
+                });
             }
             open.give_up()
         };

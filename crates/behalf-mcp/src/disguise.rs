@@ -42,8 +42,25 @@ pub(crate) fn is_call(method: &str) -> bool {
     [TOOLS_CALL, RESOURCES_READ].iter().any(|call| passes_for(method, call))
 }
 
-/// A line that is not JSON, as a lenient peer would read it. Only its shape is to be believed.
+/// A line that is not JSON, as a lenient peer would read it. Every byte keeps its place.
 pub(crate) fn mended(line: &[u8]) -> String {
-    let text = String::from_utf8_lossy(line);
-    text.trim_start_matches('\u{feff}').replace("NaN", "0").replace("Infinity", "0")
+    let text: String = line
+        .utf8_chunks()
+        .flat_map(|it| [it.valid().to_owned(), "?".repeat(it.invalid().len())])
+        .collect::<String>();
+    let mut in_string = false;
+    let pieces = text.split_inclusive('"').map(|piece| {
+        let outside = !in_string;
+        let escaped =
+            piece.bytes().rev().skip(1).take_while(|byte| *byte == b'\\').count() % 2 == 1;
+        in_string ^= !escaped;
+        match outside {
+            true => piece
+                .replace('\u{feff}', "   ")
+                .replace("NaN", "0.0")
+                .replace("Infinity", "0.000000"),
+            false => piece.into(),
+        }
+    });
+    pieces.collect()
 }

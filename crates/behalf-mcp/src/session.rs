@@ -105,10 +105,9 @@ impl<'r> Session<'r> {
             Received::Other => None,
         });
         let (mut ended, forwarded) = (Vec::from_iter(ended), forward());
-        ended
-            .iter_mut()
-            .filter(|_| mended.is_some())
-            .for_each(|ended| ended.keep_whole(line.trim_ascii()));
+        if let Some(mended) = &mended {
+            ended.iter_mut().for_each(|ended| ended.restore(mended, line));
+        }
         self.seal(ended);
         forwarded
     }

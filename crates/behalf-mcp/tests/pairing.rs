@@ -109,20 +109,27 @@ fn a_tick_seals_a_cancelled_call_and_a_later_answer_attests_to_it() {
         json!([ended("a", unknown, ""), ["attestation", "a", ok(), []], ended("b", ok(), "[2]")]);
     assert_eq!(proxy.brief(&receipts), expected);
     assert_eq!(slots(proxy.home(), &receipts[1]), json!([["output", "[1]"]]));
+    assert_eq!(receipts[1]["run_id"], receipts[0]["run_id"]);
     let link = &receipts[1]["links"][0];
     assert_eq!(json!([link["rel"], link["target_log_index"]]), json!(["attests", 0]));
 }
 
 #[test]
-fn an_answer_that_only_a_lenient_client_could_read_is_kept_whole() {
+fn an_answer_that_only_a_lenient_client_could_read_keeps_its_bytes() {
     let proxy = Proxy::new();
-    for line in [&br#"{"id":1,"result":[NaN,-Infinity]}"#[..], b"{\"id\":1,\"result\":\"\xff\"}"] {
+    for output in [&br#"["NaN\"",NaN,-Infinity]"#[..], b"\"\xff\""] {
+        let line = &[
+            b"\xef\xbb\xbf[{\"id\":1,\"result\":",
+            output,
+            br#"},{"id":2,"result":"another's"}]"#,
+        ]
+        .concat();
         let session = proxy.connect(None);
         play(&session, &[call("1", "a")]);
         session.from_server(line, || ());
         let receipt = proxy.logged().pop().unwrap();
         assert_eq!(receipt["operation"]["outcome"], with(ok(), "malformed_answer", true));
-        assert_eq!(receipt["payload"][1]["digest"], json!(Digest::of(line)));
+        assert_eq!(receipt["payload"][1]["digest"], json!(Digest::of(output)));
     }
 }
 

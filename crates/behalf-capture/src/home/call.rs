@@ -52,6 +52,11 @@ impl<'a> Call<'a> {
         matches!(self.state, State::Shed)
     }
 
+    /// Its run.
+    pub fn run_id(&self) -> &str {
+        self.intent.run_id()
+    }
+
     /// Its tool or operation.
     pub fn name(&self) -> &str {
         self.intent.name()
