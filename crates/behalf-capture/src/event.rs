@@ -15,6 +15,7 @@ pub struct Event<'a> {
     kind: Kind,
     pub(crate) operation: Operation,
     payloads: Vec<(&'a str, &'a [u8])>,
+    slots: Vec<PayloadSlot>,
     links: Vec<Link>,
     intent: Option<Digest>,
     /// Whether its payloads are behalf's own records, which no policy drops.
@@ -29,6 +30,7 @@ impl<'a> Event<'a> {
             kind,
             operation,
             payloads: Vec::new(),
+            slots: Vec::new(),
             links: Vec::new(),
             intent: None,
             is_own: false,
@@ -48,6 +50,20 @@ impl<'a> Event<'a> {
     /// Keeps `blob` in a slot of this role, unless the policy drops the operation's payloads.
     pub fn payload(mut self, role: &'a str, blob: &'a [u8]) -> Self {
         self.payloads.push((role, blob));
+        self
+    }
+
+    /// Adds a slot as it is, for content that is not to be kept with this event.
+    pub fn slot(mut self, slot: PayloadSlot) -> Self {
+        self.slots.push(slot);
+        self
+    }
+
+    /// Puts a `reason`, if there is one, in the outcome. Like all of a receipt, it stays for good.
+    pub fn because(mut self, reason: Option<&str>) -> Self {
+        if let Some(reason) = reason {
+            self.operation.outcome.other.insert("reason", serde_json::json!(reason));
+        }
         self
     }
 
@@ -83,7 +99,11 @@ impl<'a> Event<'a> {
         let keeping = capture.keeping(dropped);
         let to_call = self.intent.map(|intent| anchor(capture.hops.last(), intent));
         capture.draft(self.kind, self.operation.clone(), &keeping, |builder, blobs| {
-            let slots = self.payloads.iter().map(|(role, blob)| keeping.slot(role, blob, blobs));
+            let slots = self
+                .payloads
+                .iter()
+                .map(|(role, blob)| keeping.slot(role, blob, blobs))
+                .chain(self.slots.iter().cloned());
             let builder =
                 self.intent.into_iter().fold(slots.fold(builder, Builder::slot), Builder::intent);
             self.links.iter().cloned().chain(to_call).fold(builder, Builder::link)

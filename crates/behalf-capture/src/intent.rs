@@ -145,7 +145,7 @@ impl Intent {
         let mut denied = self.clone();
         denied.set_consent(self.receipt.human_in_loop.clone().unwrap_or_default());
         let Assembled { blobs, .. } = denied.attach("reason", reason);
-        let leaf = self.receipt.authority.as_ref().and_then(|authority| authority.chain.last());
+        let leaf = self.receipt.hops().last();
         let value = Receipt {
             kind: Kind::Denial,
             links: Some(vec![anchor(leaf, self.digest())]),

@@ -33,8 +33,8 @@ pub use entry::{Entry, SealError, seal};
 pub use event::{Event, HOUSEKEEPING_RUN};
 #[cfg(feature = "home")]
 pub use home::{
-    Call, EmitterKey, Error, Exported, Home, Ingested, Login, Minted, NewHop, Options, Recorder,
-    Selection, WhenFull, new_key, random,
+    Call, EmitterKey, Error, Exported, Home, Imported, Ingested, Login, Minted, NewHop, Options,
+    Recorder, Selection, WhenFull, new_key, random,
 };
 pub use intent::{Intent, Position};
 pub use policy::{Policy, PolicyError};

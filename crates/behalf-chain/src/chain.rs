@@ -99,6 +99,16 @@ impl Chain {
     }
 }
 
+/// The digest by which a child's `par_hash` names the hop with this token.
+pub fn token_name(token: &str) -> Option<behalf_digest::Digest> {
+    Token::parse(token.as_bytes()).ok().map(|token| token.profile.digest_of(&token.jws))
+}
+
+/// Whether `text` has the form of a hop's token. An ID token or a payload does not.
+pub fn is_hop_token(text: &str) -> bool {
+    Chain::from_tokens([text], None).is_ok()
+}
+
 /// Leaves out the ID token, which names a person.
 impl std::fmt::Debug for Chain {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

@@ -192,6 +192,7 @@ impl Checker {
             verdict.weaken(invariants::attenuation(relation, || {
                 compare(&parent.grant, &link.grant, rules)
             }));
+            checked.rules = Some(rules);
             checked.relation = Some(relation).filter(|it| *it != Relation::Broadened);
         } else {
             match self.roots.check(link, profile, evidence) {

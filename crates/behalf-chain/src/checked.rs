@@ -2,7 +2,7 @@ use behalf_dsse::{Jwk, PublicKey, Thumbprint};
 use behalf_receipt::{AttenuationFlag, Hop, Status, Timestamp};
 
 use crate::Method::*;
-use crate::grant::{Grant, Relation, SharedGrant};
+use crate::grant::{Delta, Grant, Relation, Rules, SharedGrant, compare};
 use crate::invariants::Link;
 use crate::limits::{LIFETIME, Nanos, SKEW, nanos};
 use crate::{Possession, Verdict};
@@ -28,6 +28,8 @@ pub(crate) struct Leaf {
 pub(crate) struct CheckedHop {
     pub(crate) verdict: Verdict,
     pub(crate) has_token: bool,
+    /// How its grant is compared with its parent's, unless it is the root.
+    pub(crate) rules: Option<Rules>,
     /// How its grant compares with its parent's, unless it is the root or broadened.
     pub(crate) relation: Option<Relation>,
     pub(crate) issued_at: Option<Nanos>,
@@ -43,6 +45,7 @@ impl CheckedHop {
         Self {
             verdict,
             has_token: false,
+            rules: None,
             relation: None,
             issued_at: None,
             login_at: None,
@@ -120,6 +123,14 @@ impl CheckedChain {
                 Relation::Unknown | Relation::Broadened => AttenuationFlag::Unknown,
             });
         }
+    }
+
+    /// What the one at `position` of the `hops` that were checked changes of its parent's grant.
+    pub fn delta(&self, hops: &[Hop], position: usize) -> Option<Delta> {
+        let rules = self.hops.get(position)?.rules?;
+        let grant =
+            |position| hops.get(position).map(|hop: &Hop| Grant::new(&hop.authorization_details));
+        Some(compare(&grant(position - 1)?, &grant(position)?, rules))
     }
 
     /// What the last hop grants.

@@ -51,7 +51,7 @@ mod token;
 mod verdict;
 
 pub use anchors::{Anchors, IdentityProvider, TokenIssuer};
-pub use chain::Chain;
+pub use chain::{Chain, is_hop_token, token_name};
 pub use check::{Checker, holder_thumbprint};
 pub use checked::CheckedChain;
 pub use evidence::{Evidence, Found, unverified_jti};

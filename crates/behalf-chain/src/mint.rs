@@ -213,13 +213,12 @@ impl Chain {
     #[must_use]
     pub fn asserting(mut self, to: &PublicKey, who: &str) -> Self {
         let Some(leaf) = self.hops.last() else { return self };
-        let token =
-            self.tokens().get(self.hops.len() - 1).and_then(|it| Token::parse(it.as_bytes()).ok());
+        let token = self.tokens().get(self.hops.len() - 1);
         let (jti, issuer) = (format!("{}/{who}", leaf.jti), to.thumbprint().uri());
         self.hops.push(Hop::new(
             self.hops.len() as u64,
             leaf.del_max_depth.clone(),
-            token.map_or(Digest::ZERO, |token| token.profile.digest_of(&token.jws)),
+            token.and_then(|token| crate::token_name(token)).unwrap_or(Digest::ZERO),
             Cnf::new(serde_json::json!(to).into()),
             leaf.authorization_details.clone(),
             leaf.exp.clone(),

@@ -2,11 +2,15 @@
 
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use behalf_capture::Selection;
+use behalf_query::Format;
 use behalf_verifier::receipt::Timestamp;
 
+use crate::query::source::Source;
 use crate::trust_flags::refusal;
+use crate::verify::one_of;
 use crate::{Failure, home, terminal};
 
 /// Write the home's receipts and their hop tokens as an export
@@ -22,19 +26,26 @@ pub(crate) struct Export {
     since: Option<Timestamp>,
 
     /// Write to this file [default: standard output]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[arg(short, long = "output", value_name = "FILE")]
+    out: Option<PathBuf>,
 
     /// Also write the ID tokens, which name people, to the folder FILE.blobs
-    #[arg(long, requires = "output")]
+    #[arg(long, requires = "out")]
     with_identity: bool,
 
     /// Also write the payloads, which may name people, to the folder FILE.blobs
-    #[arg(long, requires = "output")]
+    #[arg(long, requires = "out")]
     with_payloads: bool,
+
+    /// Write one standard DSSE envelope, or one OCSF event, a line [default: a behalf export]
+    #[arg(long, conflicts_with_all = ["with_identity", "with_payloads"], value_parser = one_of(&[Format::Dsse, Format::Ocsf], Format::as_str))]
+    format: Option<Format>,
+
+    #[command(flatten)]
+    source: Source,
 }
 
-fn time(text: &str) -> Result<Timestamp, &'static str> {
+pub(crate) fn time(text: &str) -> Result<Timestamp, &'static str> {
     text.parse()
         .or_else(|_| format!("{text}T00:00:00Z").parse())
         .map_err(|_| "write it as 2026-09-21T14:00:00Z, or as 2026-09-21")
@@ -45,12 +56,25 @@ pub(crate) fn blobs_beside(export: &Path) -> PathBuf {
 }
 
 impl Export {
-    pub(crate) fn run(&self) -> Result<(), Failure> {
-        let home = home::existing()?;
+    pub(crate) fn run(&self) -> Result<ExitCode, Failure> {
         let selection =
             Selection { runs: self.run.iter().cloned().collect(), since: self.since.clone() };
-        let folder =
-            self.output.as_deref().filter(|path| *path != Path::new("-")).map(blobs_beside);
+        let Some(format) = self.format else { return self.sign(&selection) };
+        let evidence = self.source.open()?;
+        self.source.write(&evidence, self.out.as_deref(), |out| {
+            if evidence.convert(&selection, format, out)? == 0 {
+                terminal::warn("the export has no receipts");
+            }
+            Ok(())
+        })
+    }
+
+    fn sign(&self, selection: &Selection) -> Result<ExitCode, Failure> {
+        if self.source.from.is_some() || self.source.trust.is_given() {
+            return Err("a behalf export is signed by the home's log: --from and the trust flags need --format".into());
+        }
+        let home = home::existing()?;
+        let folder = &self.out.as_deref().filter(|path| *path != Path::new("-")).map(blobs_beside);
         if folder.is_none() && (self.with_identity || self.with_payloads) {
             return Err(
                 "blobs go in a folder beside the export, so --output must name a file".into()
@@ -64,15 +88,15 @@ impl Export {
             )
             .into());
         }
-        let exported = write_to(self.output.as_deref(), |out| Ok(home.export(&selection, out)?))?;
+        let exported = write_to(self.out.as_deref(), |out| Ok(home.export(selection, out)?))?;
         if exported.receipts == 0 {
             terminal::warn("the export has no receipts");
         }
         let asked =
             [(self.with_identity, &exported.identity), (self.with_payloads, &exported.payloads)];
-        if let Some(folder) = folder.filter(|_| self.with_identity || self.with_payloads) {
+        if let Some(folder) = folder.as_ref().filter(|_| self.with_identity || self.with_payloads) {
             let count = home.copy_blobs_to(
-                &folder,
+                folder,
                 asked.iter().filter(|(asked, _)| *asked).flat_map(|(_, digests)| *digests),
             )?;
             terminal::warn(format_args!(
@@ -80,7 +104,13 @@ impl Export {
                 folder.display()
             ));
         }
-        Ok(())
+        match folder {
+            Some(_) => self
+                .source
+                .output
+                .print(&serde_json::json!({"receipts": exported.receipts}), String::new),
+            None => Ok(ExitCode::SUCCESS),
+        }
     }
 }
 

@@ -31,6 +31,11 @@ pub(crate) fn existing() -> Result<Home, Failure> {
     Ok(Home::open(path)?)
 }
 
+/// The default home, if there is one.
+pub(crate) fn if_any() -> Result<Option<Home>, Failure> {
+    Home::default_path().is_ok_and(|path| Home::exists(&path)).then(existing).transpose()
+}
+
 /// A recorder for the command's own receipts. The caller flushes.
 pub(crate) fn recorder(home: Home) -> Result<Recorder, Failure> {
     Ok(Recorder::new(home, Options { drain: false, ..Options::default() })?)

@@ -3,7 +3,6 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use behalf_capture::Home;
 use behalf_login::{Client, Flow, Identity};
 use behalf_verifier::Status;
 use behalf_verifier::chain::MAX_LOGIN_AGE;
@@ -99,7 +98,7 @@ pub(crate) struct WhoAmI {
 
 impl WhoAmI {
     pub(crate) fn run(&self) -> Result<ExitCode, Failure> {
-        let home = Home::exists(&Home::default_path()?).then(home::existing).transpose()?;
+        let home = home::if_any()?;
         let identity = home.as_ref().map(behalf_login::whoami).transpose()?.flatten();
         match &identity {
             _ if self.json => terminal::print(&terminal::json(&identity)?)?,

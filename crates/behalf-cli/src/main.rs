@@ -10,6 +10,7 @@ mod login;
 mod process;
 mod progress;
 mod proxy;
+mod query;
 mod record;
 mod render;
 mod terminal;
@@ -31,6 +32,7 @@ type Failure = Box<dyn Error>;
 #[derive(Parser)]
 #[command(name = "behalf", version)]
 enum Command {
+    Demo(query::demo::Demo),
     /// Make the home, if there is none, and say where it is
     #[command(after_help = "Example:\n  BEHALF_HOME=./receipts behalf init")]
     Init,
@@ -44,6 +46,8 @@ enum Command {
     Hook(hook::Hook),
     Record(record::Record),
     Verify(verify::Verify),
+    #[command(flatten)]
+    Query(query::Query),
     Export(export::Export),
     Prove(export::Prove),
     Ingest(ingest::Ingest),
@@ -67,6 +71,8 @@ fn main() -> ExitCode {
         parsed => parsed.unwrap_or_else(|error| error.exit()),
     };
     let result = match command {
+        Command::Demo(command) => command.run(),
+        Command::Query(command) => command.run(),
         Command::Init => done(home::init()),
         Command::Login(command) => command.run(),
         Command::Logout => done(login::logout()),
@@ -76,7 +82,7 @@ fn main() -> ExitCode {
         Command::Hook(command) => Ok(command.run()),
         Command::Record(command) => done(command.run()),
         Command::Verify(command) => Ok(command.run()),
-        Command::Export(command) => done(command.run()),
+        Command::Export(command) => command.run(),
         Command::Prove(command) => done(command.run()),
         Command::Ingest(command) => command.run(),
         Command::Trust(command) => done(command.run()),

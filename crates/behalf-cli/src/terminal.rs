@@ -2,26 +2,13 @@
 
 use std::io::Write;
 
+use behalf_json::is_plain;
 use behalf_verifier::receipt::{Integer, Timestamp};
 use serde::Serialize;
 
-/// Whether a character shows as itself: not a control, a direction override or anything invisible.
-fn is_plain(character: char) -> bool {
-    matches!(character, ' '..='~') || character.escape_debug().len() == 1
-}
-
-/// `text` on one line, with all but plain characters escaped, and cut to a length a person reads.
+/// `text` on one line, inert, and cut to a length a person reads.
 pub(crate) fn inert(text: &str) -> String {
-    let (mut shown, mut characters) = (String::new(), text.chars());
-    for character in characters.by_ref().take(400) {
-        if is_plain(character) {
-            shown.push(character)
-        } else {
-            shown.extend(character.escape_debug())
-        }
-    }
-    shown.extend(characters.next().map(|_| '…'));
-    shown
+    behalf_json::inert(text, 400)
 }
 
 /// One line of JSON in which all but plain characters are escaped, as JSON itself does not demand.
@@ -51,7 +38,7 @@ pub(crate) fn print(text: &str) -> std::io::Result<()> {
 
 /// Asks something of the person, on standard error. The caller makes it inert.
 pub(crate) fn prompt(text: &str) {
-    let _ = std::io::stderr().write_all(text.as_bytes());
+    let _ = anstream::stderr().write_all(text.as_bytes());
 }
 
 /// Names and values, one to a line, with the values aligned.

@@ -62,11 +62,18 @@ impl TrustFlags {
             .fold(Verifier::new(trust), Verifier::with_blobs))
     }
 
+    pub(crate) fn is_given(&self) -> bool {
+        self.pins_a_key() || self.trust_embedded || self.blobs.is_some()
+    }
+
+    fn pins_a_key(&self) -> bool {
+        self.trust.is_some() || !self.keys.is_empty() || !self.vkey.is_empty()
+    }
+
     /// The home's trust file, if no flag pins a key and there is one.
     pub(crate) fn home_trust(&self) -> Option<PathBuf> {
-        let pinned = self.trust.is_some() || !self.keys.is_empty() || !self.vkey.is_empty();
         Some(Home::trust_file(&Home::default_path().ok()?))
-            .filter(|file| !pinned && file.try_exists().unwrap_or(true))
+            .filter(|file| !self.pins_a_key() && file.try_exists().unwrap_or(true))
     }
 }
 

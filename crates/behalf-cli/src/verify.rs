@@ -57,6 +57,14 @@ pub(crate) fn one_of<T: Copy + Send + Sync>(
     })
 }
 
+pub(crate) fn exit_code(verdict: Verdict) -> ExitCode {
+    ExitCode::from(match verdict {
+        Verdict::Intact => 0,
+        Verdict::Failed => 1,
+        Verdict::Unverifiable => 2,
+    })
+}
+
 impl Verify {
     pub(crate) fn run(&self) -> ExitCode {
         let report = self.check().unwrap_or_else(Report::unreadable);
@@ -65,11 +73,7 @@ impl Verify {
                 terminal::warn(format_args!("cannot write the report: {error}"));
                 ExitCode::from(2)
             }
-            _ => ExitCode::from(match report.verdict() {
-                Verdict::Intact => 0,
-                Verdict::Failed => 1,
-                Verdict::Unverifiable => 2,
-            }),
+            _ => exit_code(report.verdict()),
         }
     }
 

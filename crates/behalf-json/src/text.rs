@@ -7,3 +7,22 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 pub fn as_utf8<R: Read>(file: R) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file)
 }
+
+/// Whether a character shows as itself: not a control, a direction override or anything invisible.
+pub fn is_plain(character: char) -> bool {
+    matches!(character, ' '..='~') || character.escape_debug().len() == 1
+}
+
+/// Untrusted `text` on one line, with all but plain characters escaped, and cut after `most`.
+pub fn inert(text: &str, most: usize) -> String {
+    let (mut shown, mut characters) = (String::new(), text.chars());
+    for character in characters.by_ref().take(most) {
+        if is_plain(character) {
+            shown.push(character)
+        } else {
+            shown.extend(character.escape_debug())
+        }
+    }
+    shown.extend(characters.next().map(|_| '…'));
+    shown
+}

@@ -35,6 +35,13 @@ pub struct TreeHasher {
 }
 
 impl TreeHasher {
+    /// Goes on from the first `size` leaves of `tree`. Check what it gives against a known root.
+    pub fn resume<T: crate::Subtrees>(tree: &T, size: u64) -> Result<Self, T::Error> {
+        let heights = (0..u64::BITS).rev().filter(|height| size >> height & 1 == 1);
+        let peaks = heights.map(|height| tree.subtree(height, (size >> height) - 1));
+        Ok(Self { size, peaks: peaks.collect::<Result<_, _>>()? })
+    }
+
     /// Adds the next leaf hash.
     pub fn push(&mut self, leaf: Digest) {
         let merged = self.peaks.drain(self.peaks.len() - self.size.trailing_ones() as usize..);

@@ -71,6 +71,24 @@ fn step(text: &str) -> Option<(String, &str)> {
     Some((member_segment(&name), characters.as_str().strip_prefix(']')?))
 }
 
+impl Path {
+    /// The path of this value's member `name`.
+    #[must_use]
+    pub fn member(&self, name: &str) -> Self {
+        self.then(member_segment(name))
+    }
+
+    /// The path of this value's item at `index`.
+    #[must_use]
+    pub fn item(&self, index: usize) -> Self {
+        self.then(item_segment(index))
+    }
+
+    fn then(&self, segment: String) -> Self {
+        Self { segments: self.segments.iter().cloned().chain([segment]).collect() }
+    }
+}
+
 impl FromStr for Path {
     type Err = PathError;
 

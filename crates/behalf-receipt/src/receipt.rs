@@ -5,6 +5,11 @@ use behalf_json::Raw;
 use crate::{Kind, Outcome, OutcomeStatus, ProvenanceSource, Receipt};
 
 impl Receipt {
+    /// Its chain, root first. Empty with no `authority`.
+    pub fn hops(&self) -> &[crate::Hop] {
+        self.authority.as_ref().map_or(&[], |authority| &authority.chain)
+    }
+
     /// Whether the record was imported, by its `kind` or its `provenance`. An import is at best
     /// asserted.
     pub fn is_import(&self) -> bool {

@@ -23,6 +23,7 @@
 mod authentic;
 mod examine;
 mod input;
+mod inspected;
 mod ledger;
 mod pipeline;
 mod policy;
@@ -35,6 +36,7 @@ pub use authentic::{Authentic, Keeper};
 pub use behalf_payload::{Blob, BlobDir, Blobs, MemoryBlobs};
 pub use behalf_receipt::{Receipt, Status};
 pub use input::{Checked, DisclosureFile, ProofFile, Rejected};
+pub use inspected::{Carried, Content, Inspected, Judged, Place, Scanned, Visitor};
 pub use policy::Policy;
 pub use report::{
     Disclosed, Finding, FindingClass, Input, Item, KeyTrust, Listing, Note, NoteClass, Report,

@@ -15,7 +15,7 @@ const BATCH_ITEMS: usize = 2048;
 /// The first batch is smaller, so that the pool starts early.
 const FIRST_BATCH_ITEMS: usize = 64;
 /// How many items one task takes: enough to share a field inversion, few enough to stay in cache.
-const GROUP_ITEMS: usize = 16;
+pub(crate) const GROUP_ITEMS: usize = 16;
 
 /// An input that ends in its first batch is checked on the calling thread for this long, since
 /// starting the pool would cost more than it saves.

@@ -31,7 +31,7 @@ impl<'a> Tally<'a> {
 
     pub(crate) fn add_receipt(&mut self, index: u64, examined: Examined<'_>) {
         let objection = examined.objection(self.policy);
-        let Examined { signed_by, remarks, standing, facts, accounts_for, kept: _ } = examined;
+        let Examined { signed_by, remarks, standing, facts, accounts_for, .. } = examined;
         match signed_by {
             SignedBy::Key(KnownKey { key, trust }) => {
                 self.add_signer(Role::Emitter, trust, key.thumbprint().as_str(), Some(key), None);

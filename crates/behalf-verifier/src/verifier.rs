@@ -48,6 +48,21 @@ impl Verifier {
         Self { blobs: Some(Box::new(blobs)), ..self }
     }
 
+    /// Whom it believes.
+    pub fn trust(&self) -> &Trust {
+        &self.trust
+    }
+
+    /// Where it looks for blobs.
+    pub fn blobs(&self) -> Option<&dyn Blobs> {
+        self.blobs.as_deref()
+    }
+
+    /// What judges its chains.
+    pub fn checker(&self) -> &Checker {
+        &self.checker
+    }
+
     /// Applies `policy` to every receipt.
     #[must_use]
     pub fn with_policy(self, policy: Policy) -> Self {

@@ -111,6 +111,25 @@ impl Database {
             .and_then(|value| committed.map(|()| value))
     }
 
+    /// Rewrites the file and empties its write-ahead log, so that no deleted row lingers in either.
+    pub(super) fn wipe_free_space(&self) -> Result<(), Error> {
+        loop {
+            let state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+            // Otherwise another thread is on its way to commit.
+            if state.open.is_none() {
+                state.connection.execute_batch("VACUUM")?;
+                let busy =
+                    state
+                        .connection
+                        .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+                let refusal = "another process holds the spool, which may still have erased bytes: erase again";
+                return if busy { Err(Error::Refused(refusal.into())) } else { Ok(()) };
+            }
+            drop(state);
+            std::thread::yield_now();
+        }
+    }
+
     fn commit(&self, connection: &Connection) -> rusqlite::Result<()> {
         #[cfg(test)]
         if let Some(faults) = self.faults.get() {

@@ -39,7 +39,7 @@ impl Home {
         // Receipts that are sealed go to the log even if some orphan cannot be.
         let recovered = self.recover();
         while self.drain_batch()? {}
-        self.sweep_files();
+        self.sweep_files(super::owners::ABANDONED);
         recovered.and_then(|()| self.delete_spent_keys())
     }
 

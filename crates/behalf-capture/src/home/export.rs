@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
-use behalf_chain::{Chain, MAX_TOKEN_BYTES};
+use behalf_chain::{MAX_TOKEN_BYTES, is_hop_token};
 use behalf_dsse::{Envelope, PublicKey};
 use behalf_json::{Document, Node};
 use behalf_log::export::{Header, Writer};
@@ -139,7 +139,7 @@ impl Home {
     }
 
     /// Flushes, and gives the tree that the log then holds.
-    pub(super) fn signed_tree(&self) -> Result<Checkpoint, Error> {
+    pub fn signed_tree(&self) -> Result<Checkpoint, Error> {
         self.flush()?;
         self.with_log(|log| Ok(log.tree().clone()))
     }
@@ -156,7 +156,7 @@ impl Home {
             if behalf_chain::is_login_statement(text.as_bytes()) {
                 references.blobs.identity.insert(*digest);
             }
-            Chain::from_tokens([&*text], None).is_ok().then_some(text)
+            is_hop_token(&text).then_some(text)
         };
         references.tokens.iter().filter_map(token).collect()
     }

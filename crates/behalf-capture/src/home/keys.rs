@@ -204,10 +204,8 @@ impl Home {
             .at(self.path.join(file_of(thumbprint)))
     }
 
-    pub(super) fn held_key(
-        &self,
-        thumbprint: Thumbprint,
-    ) -> Result<Option<Arc<PrivateKey>>, Error> {
+    /// The private key with this thumbprint, if the home has it.
+    pub fn held_key(&self, thumbprint: Thumbprint) -> Result<Option<Arc<PrivateKey>>, Error> {
         let mut keys = self.keys.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(key) = keys.get(&thumbprint) {
             return Ok(Some(Arc::clone(key)));

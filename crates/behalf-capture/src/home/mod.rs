@@ -8,11 +8,13 @@ mod call;
 mod database;
 mod delegate;
 mod drain;
+mod erase;
 mod error;
 mod events;
 mod export;
 #[cfg(test)]
 mod faults;
+mod import;
 mod ingest;
 mod keys;
 mod login;
@@ -39,6 +41,7 @@ use error::At;
 pub use error::Error;
 use etcetera::BaseStrategy;
 pub use export::{Exported, Selection};
+pub use import::Imported;
 pub use ingest::Ingested;
 pub use keys::EmitterKey;
 use keys::KeyCache;
@@ -173,13 +176,28 @@ impl Home {
         verifier: &Verifier,
         latest_known: Option<&[u8]>,
     ) -> Result<Report, Error> {
-        // Under the lock, no append is between its commit and its checkpoint.
-        let tree = self.lock(LOG).and_then(|_lock| self.remembered_tree())?;
-        let own = tree.map(|tree| self.sign(&tree)).transpose()?;
+        let own = self.last_checkpoint()?;
         Ok(verifier.verify_log(
-            self.path.join(LOG),
+            self.log_path(),
             latest_known.or(own.as_ref().map(|note| note.as_str().as_bytes())),
         ))
+    }
+
+    /// The log's folder.
+    pub fn log_path(&self) -> PathBuf {
+        self.path.join(LOG)
+    }
+
+    /// The last checkpoint that the home signed, by its own memory and not the log's.
+    pub fn last_checkpoint(&self) -> Result<Option<SignedNote>, Error> {
+        // Under the lock, no append is between its commit and its checkpoint.
+        let tree = self.lock(LOG).and_then(|_lock| self.remembered_tree())?;
+        tree.map(|tree| self.sign(&tree)).transpose()
+    }
+
+    /// Runs `work` while no other thread or process does under the same `name`.
+    pub fn exclusively<T>(&self, name: &str, work: impl FnOnce() -> T) -> Result<T, Error> {
+        self.lock(&format!("for-{name}")).map(|_lock| work())
     }
 
     /// Only for a tree that is remembered.

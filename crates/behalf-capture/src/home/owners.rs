@@ -11,7 +11,7 @@ use super::{Home, LOCKS, SCRATCH};
 
 const PREFIX: &str = "recorder-";
 /// A file in the staging folder this old belongs to no write that is still going on.
-const ABANDONED: Duration = Duration::from_secs(3600);
+pub(super) const ABANDONED: Duration = Duration::from_secs(3600);
 
 /// A recorder's sign of life.
 #[derive(Debug)]
@@ -54,7 +54,7 @@ impl Home {
     }
 
     /// Removes what dead processes left behind. None of it matters, so errors are passed over.
-    pub(super) fn sweep_files(&self) {
+    pub(super) fn sweep_files(&self, abandoned: Duration) {
         let files = |folder| fs::read_dir(self.path.join(folder)).into_iter().flatten().flatten();
         for file in files(LOCKS) {
             let _ = file
@@ -65,7 +65,7 @@ impl Home {
         }
         let age = |file: &fs::DirEntry| file.metadata().ok()?.modified().ok()?.elapsed().ok();
         files(SCRATCH)
-            .filter(|file| age(file) > Some(ABANDONED))
+            .filter(|file| age(file) > Some(abandoned))
             .for_each(|file| drop(fs::remove_file(file.path())));
     }
 }

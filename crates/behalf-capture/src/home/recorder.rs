@@ -195,7 +195,7 @@ impl Recorder {
         Context { run_id: callers.or(Some(HOUSEKEEPING_RUN)), ..Context::default() }
     }
 
-    fn capture<'a>(
+    pub(super) fn capture<'a>(
         &'a self,
         name: &'a str,
         arguments: &'a [u8],

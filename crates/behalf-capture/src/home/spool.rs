@@ -30,6 +30,7 @@ pub(super) struct Spool<'a>(pub(super) &'a Connection);
 /// Which intents are meant.
 #[derive(Clone, Copy)]
 pub(super) enum Intents<'a> {
+    All,
     OwnedBy(&'a str),
     Under { key: &'a str },
     InSession(&'a str),
@@ -212,6 +213,7 @@ impl Spool<'_> {
     /// A batch of intents, oldest first.
     pub(super) fn intents(self, which: Intents<'_>) -> Result<Vec<(Intent, Position)>> {
         let (condition, value): (_, &dyn rusqlite::ToSql) = match &which {
+            Intents::All => ("?", &true),
             Intents::OwnedBy(owner) => ("owner = ?", owner),
             Intents::Under { key } => ("key = ?", key),
             Intents::InSession(session) => ("session = ?", session),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use behalf_json::{Excerpt, Value};
+use behalf_json::{Decimal, Excerpt, Value};
 
 use super::Grant;
 use super::ceiling::{self, Ceiling, matches};
@@ -46,6 +46,23 @@ impl Grant {
         })
     }
 
+    /// The most that `operation` may move in `currency`, as the grant writes it. `None` if no entry
+    /// lists the operation, or one that does has no such ceiling.
+    pub fn ceiling(&self, operation: &str, currency: &str) -> Option<&Value> {
+        let lists = |entry: &&Value| {
+            actions(entry).is_some_and(|mut it| it.any(|action| matches(action, operation)))
+        };
+        let ceilings =
+            self.entries.iter().filter(lists).map(|entry| ceiling_of(entry, operation, currency));
+        Some(ceilings.collect::<Option<Vec<_>>>()?.into_iter().max()?.1)
+    }
+
+    /// Whether any of its entries has a ceiling on `operation`, in any currency.
+    pub fn has_ceiling(&self, operation: &str) -> bool {
+        let mut ceilings = self.entries.iter().flat_map(privileges).filter_map(Ceiling::read);
+        ceilings.any(|ceiling| matches(ceiling.operation, operation))
+    }
+
     /// Whether [`covers`](Self::covers) needs the arguments to decide on `operation`.
     pub fn constrains_arguments(&self, operation: &str) -> bool {
         self.tools.iter().flatten().any(|tools| tools.constrains(operation))
@@ -63,20 +80,31 @@ fn entry_covers(entry: &Value, request: &Request<'_>) -> Option<Coverage> {
     Some(over_ceiling(entry, request).map_or(by_name, Coverage::Outside))
 }
 
+/// The lowest of an entry's ceilings on an operation, and how the entry writes it.
+fn ceiling_of<'a>(
+    entry: &'a Value,
+    operation: &str,
+    currency: &str,
+) -> Option<(Decimal, &'a Value)> {
+    // Of a repeated ceiling, only passing the highest proves anything.
+    let mut highest = BTreeMap::new();
+    for item in privileges(entry) {
+        if let Some(Ceiling { operation: own, limit: Some(limit) }) = Ceiling::read(item)
+            && limit.currency == currency
+            && matches(own, operation)
+            && highest.get(own).is_none_or(|(so_far, _)| limit.amount > *so_far)
+        {
+            highest.insert(own, (limit.amount, item.get("limit")?.get("amount")?));
+        }
+    }
+    highest.into_values().min()
+}
+
 fn over_ceiling(entry: &Value, request: &Request<'_>) -> Option<String> {
     let (amount, currency) = request.amount?;
     let amount = ceiling::amount(amount)?;
-    // Of a repeated ceiling, only passing the highest proves anything.
-    let mut highest = BTreeMap::new();
-    for Ceiling { operation, limit } in privileges(entry).iter().filter_map(Ceiling::read) {
-        if let Some(limit) = limit
-            .filter(|limit| limit.currency == currency && matches(operation, request.operation))
-            && highest.get(operation).is_none_or(|so_far| limit.amount > *so_far)
-        {
-            highest.insert(operation, limit.amount);
-        }
-    }
-    let ceiling = highest.into_values().min().filter(|ceiling| amount > *ceiling)?;
+    let (ceiling, _) =
+        ceiling_of(entry, request.operation, currency).filter(|(it, _)| amount > *it)?;
     let [amount, ceiling] = [amount, ceiling].map(|number| number.to_string());
     Some(format!(
         "the amount {amount:.40} is over the ceiling of {ceiling:.40} {}",

@@ -77,7 +77,8 @@ impl Grant {
         self.tools.is_some()
     }
 
-    pub(crate) fn is_whole_authority(&self) -> bool {
+    /// Whether it is the sole entry [`WHOLE_AUTHORITY`].
+    pub fn is_whole_authority(&self) -> bool {
         let bare = |entry: &Value| entry.as_object().is_some_and(|members| members.len() == 1);
         self.tools.is_none()
             && matches!(&*self.entries, [entry] if bare(entry) && type_of(entry) == Some(WHOLE_AUTHORITY))

@@ -2,7 +2,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::fs::{self, File};
-use std::io::{self, BufReader, ErrorKind, Read};
+use std::io::{self, BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
 use behalf_digest::Digest;
@@ -90,6 +90,33 @@ impl LogDir {
     /// The entries of the tree of `size`, in order, from the start of the bundle `first_bundle`.
     pub fn entries(&self, first_bundle: u64, size: u64) -> Entries<'_> {
         Entries { log: self, size, next: first_bundle.saturating_mul(TILE_WIDTH), bundle: None }
+    }
+
+    /// The entries at these indexes and [offsets](Offsets) of the tree of `size`. One that is not
+    /// there is empty, so check each against its leaf hash.
+    pub fn entries_at(
+        &self,
+        places: impl IntoIterator<Item = (u64, u32)>,
+        size: u64,
+    ) -> Result<Vec<Vec<u8>>, LogError> {
+        let mut open = None;
+        let read = |(index, offset): (u64, u32)| {
+            let Some(tile) = Tile::at(Layer::Entries, index / TILE_WIDTH, size) else {
+                return Ok(Vec::new());
+            };
+            if open.as_ref().is_none_or(|(opened, _)| *opened != tile) {
+                open = self.open_tile(tile)?.map(|file| (tile, file));
+            }
+            let (Some((_, bundle)), mut entry) = (&mut open, Vec::new()) else {
+                return Ok(Vec::new());
+            };
+            bundle
+                .seek(SeekFrom::Start(offset.into()))
+                .and_then(|_| read_framed(bundle, &mut entry))
+                .map_err(|error| LogError::in_file(&tile.path(), error))?;
+            Ok(entry)
+        };
+        places.into_iter().map(read).collect()
     }
 
     /// The hashes of the tree of `size`, as a source of proofs.
@@ -185,23 +212,40 @@ impl Entries<'_> {
             let file = self.log.open_tile(tile)?;
             self.bundle = file.map(|file| BufReader::with_capacity(1 << 17, file));
         }
-        let (Some(bundle), start) = (&mut self.bundle, out.len()) else { return Ok(None) };
-        let mut length = [0; 2];
-        let read = bundle.read_exact(&mut length).and_then(|()| {
-            out.resize(start + usize::from(u16::from_be_bytes(length)), 0);
-            bundle.read_exact(out.get_mut(start..).unwrap_or_default())
-        });
-        match read {
-            Ok(()) => {
-                self.next += 1;
-                Ok(Some(self.next - 1))
-            }
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
-                out.truncate(start);
-                Ok(None)
-            }
-            Err(error) => Err(LogError::in_file(&tile.path(), error)),
+        let Some(bundle) = &mut self.bundle else { return Ok(None) };
+        let found =
+            read_framed(bundle, out).map_err(|error| LogError::in_file(&tile.path(), error))?;
+        self.next += u64::from(found);
+        Ok(found.then(|| self.next - 1))
+    }
+}
+
+/// Appends the next entry of a bundle to `out`, and says whether all of it was there.
+fn read_framed(bundle: &mut impl Read, out: &mut Vec<u8>) -> io::Result<bool> {
+    let (start, mut length) = (out.len(), [0; 2]);
+    let read = bundle.read_exact(&mut length).and_then(|()| {
+        out.resize(start + usize::from(u16::from_be_bytes(length)), 0);
+        bundle.read_exact(out.get_mut(start..).unwrap_or_default())
+    });
+    match read {
+        Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+            out.truncate(start);
+            Ok(false)
         }
+        read => read.map(|()| true),
+    }
+}
+
+/// Tells where each of a log's entries lies in its bundle, which never changes as the log grows.
+#[derive(Debug, Default)]
+pub struct Offsets(u32);
+
+impl Offsets {
+    /// The offset of the next entry, which has this index and length. Start at a bundle's first.
+    pub fn next(&mut self, index: u64, length: usize) -> u32 {
+        let offset = if index.is_multiple_of(TILE_WIDTH) { 0 } else { self.0 };
+        self.0 = offset + 2 + length as u32;
+        offset
     }
 }
 

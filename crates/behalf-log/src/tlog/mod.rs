@@ -11,7 +11,9 @@ mod vkey;
 
 pub use append::{AppendError, Appender, OpenLog};
 pub use checkpoint::{Checkpoint, CheckpointError, SignedNote};
-pub use dir::{CHECKPOINT_FILE, EMITTERS_FILE, Entries, LogDir, LogError, Tiles, VKEY_FILE};
+pub use dir::{
+    CHECKPOINT_FILE, EMITTERS_FILE, Entries, LogDir, LogError, Offsets, Tiles, VKEY_FILE,
+};
 pub use proof::{InclusionProof, ProofTextError};
 pub use tile::{Layer, TILE_WIDTH, Tile};
 pub use vkey::{VerifierKey, VerifierKeyError};

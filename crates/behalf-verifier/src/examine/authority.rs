@@ -12,17 +12,18 @@ use behalf_receipt::{Attribution, Receipt, Status};
 use super::chains::SharedChain;
 use super::payloads::slots_in_role;
 use super::{Examiner, Remarks};
+use crate::inspected::Judgement;
 use crate::{FindingClass, NoteClass, Unchecked};
 
 impl Examiner<'_> {
-    /// Gives the receipt's standing, which it has only if its signer is `trusted`.
+    /// Gives the receipt's standing and what that rests on, only if its signer is `trusted`.
     pub(super) fn check_authority(
         &self,
         receipt: &Receipt,
         chain: Option<&SharedChain>,
         trusted: bool,
         remarks: &mut Remarks,
-    ) -> Option<Status> {
+    ) -> Option<(Status, Judgement)> {
         let origin = Origin::from(receipt);
         let supported = chain.map_or_else(
             || attribute(&[], origin),
@@ -33,7 +34,7 @@ impl Examiner<'_> {
         if let Err(overclaim) = audit(&receipt.attribution, &supported) {
             remarks.find(FindingClass::Attribution, overclaim.to_string());
         }
-        let (verdicts, possession_checked) =
+        let (Judgement { verdicts, coverage }, possession_checked) =
             chain.map(|chain| self.check_chain(receipt, chain, remarks)).unwrap_or_default();
         if !trusted {
             return None;
@@ -57,16 +58,16 @@ impl Examiner<'_> {
             }
             Status::Asserted | Status::Verified => {}
         }
-        Some(standing)
+        Some((standing, Judgement { verdicts, coverage }))
     }
 
-    /// Gives the verdict on each hop, and whether possession was checked again.
+    /// Also says whether possession was checked again.
     fn check_chain(
         &self,
         receipt: &Receipt,
         chain: &SharedChain,
         remarks: &mut Remarks,
-    ) -> (Vec<Verdict>, bool) {
+    ) -> (Judgement, bool) {
         if let Some(digest) = chain.altered {
             remarks.find(FindingClass::Payload, format!("the token blob {digest} was altered"));
         }
@@ -88,14 +89,16 @@ impl Examiner<'_> {
                 .extend(verdicts.iter().any(|it| it.method() == method).then_some(unchecked));
         }
 
-        if let Some(grant) = chain.checked.leaf_grant().filter(|_| receipt.kind.is_action()) {
-            match coverage(receipt, grant, arguments) {
-                Coverage::Within => {}
-                Coverage::Unknown => remarks.unchecked.push(Unchecked::Grant),
-                Coverage::Outside(reason) => remarks.notes.push((NoteClass::OutOfGrant, reason)),
+        let grant = chain.checked.leaf_grant().filter(|_| receipt.kind.is_action());
+        let coverage = grant.map(|grant| coverage(receipt, grant, arguments));
+        match &coverage {
+            Some(Coverage::Within) | None => {}
+            Some(Coverage::Unknown) => remarks.unchecked.push(Unchecked::Grant),
+            Some(Coverage::Outside(reason)) => {
+                remarks.notes.push((NoteClass::OutOfGrant, reason.clone()))
             }
         }
-        (verdicts, matches!(possession, Possession::Proof(_)))
+        (Judgement { verdicts, coverage }, matches!(possession, Possession::Proof(_)))
     }
 
     /// Checks each proof of possession at hand. One bad proof decides.

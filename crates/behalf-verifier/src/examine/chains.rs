@@ -24,21 +24,26 @@ pub(crate) struct ChainCache {
     chains: Cache<Digest, Arc<SharedChain>, ByBytes>,
     /// Whether evidence can turn up between one look-up and the next.
     outlives_sources: bool,
+    /// Whether callers get whole receipts.
+    keeps_decoded: bool,
     most_bytes: u64,
     /// Hashes of the chains checked so far, to tell one that comes back after it was evicted.
     met: Mutex<HashSet<u64>>,
 }
 
-pub(super) struct SharedChain {
-    pub(super) checked: CheckedChain,
-    /// Kept only for lone envelopes, whose callers get the whole receipt.
+#[derive(Debug)]
+pub(crate) struct SharedChain {
+    /// The digest of its text.
+    pub(crate) text: Digest,
+    pub(crate) checked: CheckedChain,
+    /// Kept only for callers that get the whole receipt.
     pub(super) decoded: Option<Authority>,
     /// What the hops' own statuses support, before the import floor.
     pub(super) supported: Attribution,
     /// A token or ID-token blob that does not hash right.
     pub(super) altered: Option<Digest>,
     /// The tokens and blobs that its check read.
-    pub(super) found: Vec<Digest>,
+    pub(crate) found: Vec<Digest>,
     absent: Vec<Digest>,
     /// Whether some of its evidence may have come with one envelope only.
     borrowed: bool,
@@ -57,7 +62,11 @@ impl Weighter<Digest, Arc<SharedChain>> for ByBytes {
 impl ChainCache {
     /// A cache that is kept from one piece of evidence to the next.
     pub(crate) fn lasting() -> Self {
-        Self { outlives_sources: true, ..Self::for_one_input(0) }
+        Self { outlives_sources: true, ..Self::for_one_input(0).keeping_decoded(true) }
+    }
+
+    pub(crate) fn keeping_decoded(self, keeps_decoded: bool) -> Self {
+        Self { keeps_decoded, ..self }
     }
 
     /// A cache for one piece of evidence. It takes up to `spare_bytes` more, but only as chains
@@ -67,6 +76,7 @@ impl ChainCache {
         Self {
             chains,
             outlives_sources: false,
+            keeps_decoded: false,
             most_bytes: BYTES + spare_bytes,
             met: Mutex::default(),
         }
@@ -92,7 +102,7 @@ impl ChainCache {
     ) -> Result<Arc<SharedChain>, behalf_receipt::Error> {
         let text = Digest::of(authority.raw());
         let check = || {
-            let chain = SharedChain::check(authority, checker, sources, self.outlives_sources)?;
+            let chain = SharedChain::check(text, authority, checker, sources, self.keeps_decoded)?;
             self.grow_if_met_before(&text, chain.weight);
             Ok(Arc::new(chain))
         };
@@ -113,6 +123,7 @@ impl ChainCache {
 
 impl SharedChain {
     fn check(
+        text: Digest,
         authority: Node<'_>,
         checker: &Checker,
         sources: &Sources<'_>,
@@ -131,6 +142,7 @@ impl SharedChain {
         let weight =
             320 * (hops.len() + 1) + 4 * grant.map(|entry| entry.as_str().len()).sum::<usize>();
         Ok(Self {
+            text,
             checked,
             supported: attribute(&hops, Origin::Native),
             altered: lookups.altered.into_inner(),

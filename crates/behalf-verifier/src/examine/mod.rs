@@ -14,14 +14,15 @@ use behalf_digest::Digest;
 use behalf_dsse::Envelope;
 use behalf_json::{Document, Excerpt, Node};
 use behalf_receipt::{Authority, Reason, Receipt, Status};
-pub(crate) use chains::ChainCache;
-use chains::SharedChain;
+pub(crate) use chains::{ChainCache, SharedChain};
 pub(crate) use keyring::{Keyring, KnownKey};
 use signature::Authenticity;
 pub(crate) use sources::Sources;
 
+use crate::input::Wanted;
+use crate::inspected::Judgement;
 use crate::ledger::{Facts, lost_counters};
-use crate::{Authentic, FindingClass, NoteClass, Unchecked, Verifier};
+use crate::{Authentic, Content, FindingClass, Inspected, Judged, NoteClass, Unchecked, Verifier};
 
 /// What checking receipts needs besides the receipts.
 pub(crate) struct Examiner<'a> {
@@ -29,8 +30,7 @@ pub(crate) struct Examiner<'a> {
     pub(crate) keys: Keyring<'a>,
     pub(crate) sources: Sources<'a>,
     pub(crate) chains: &'a ChainCache,
-    /// Whether authentic envelopes are wanted back.
-    pub(crate) keeps: bool,
+    pub(crate) wanted: Wanted,
 }
 
 /// Who signed an envelope, as far as that is known.
@@ -51,6 +51,7 @@ pub(crate) struct Examined<'a> {
     /// `None` unless it is a valid receipt.
     pub(crate) facts: Option<Facts>,
     pub(crate) kept: Option<Box<Authentic>>,
+    pub(crate) inspected: Option<Box<Inspected>>,
     /// Counters of its signer that leave no gap: a loss marker's, or an opaque receipt's own.
     pub(crate) accounts_for: Option<(u64, u64)>,
 }
@@ -78,6 +79,30 @@ impl<'a> Examined<'a> {
         examined
     }
 
+    fn inspect(
+        &self,
+        envelope: &Envelope<'_>,
+        json: Json<'_>,
+        decoded: Option<Decoded<'_>>,
+    ) -> Option<Box<Inspected>> {
+        let SignedBy::Key(KnownKey { key, trust }) = self.signed_by else { return None };
+        let Remarks { findings, notes, .. } = &self.remarks;
+        let content = match decoded {
+            Some(decoded) => Content::Receipt(Box::new(Judged {
+                receipt: Receipt { authority: decoded.whole().ok()?, ..decoded.receipt },
+                authority: decoded.judgement?,
+                standing: self.standing?,
+                chain: decoded.chain,
+            })),
+            None if trust.is_trusted() && findings.is_empty() => Content::Opaque(json.ok()?.into()),
+            None => return None,
+        };
+        let (entry, findings, notes) =
+            (envelope.to_stored(key).ok()?, findings.clone(), notes.clone());
+        let leaf = behalf_merkle::leaf_hash(&entry);
+        Some(Box::new(Inspected { entry, leaf, signer: key.clone(), findings, notes, content }))
+    }
+
     fn by(signed_by: SignedBy<'a>) -> Self {
         Self {
             signed_by,
@@ -85,6 +110,7 @@ impl<'a> Examined<'a> {
             standing: None,
             facts: None,
             kept: None,
+            inspected: None,
             accounts_for: None,
         }
     }
@@ -95,9 +121,16 @@ struct Decoded<'j> {
     receipt: Receipt,
     authority: Option<Node<'j>>,
     chain: Option<Arc<SharedChain>>,
+    /// `None` until it is judged, and if its signer is not trusted.
+    judgement: Option<Judgement>,
 }
 
 impl Decoded<'_> {
+    fn whole(&self) -> Result<Option<Authority>, behalf_receipt::Error> {
+        let kept = self.chain.as_ref().and_then(|chain| chain.decoded.clone());
+        kept.map(Ok).or_else(|| self.authority.map(Authority::from_node)).transpose()
+    }
+
     fn references(&self) -> Vec<Digest> {
         let Receipt { payload, raw_frame_ref, risk_policy_digest, .. } = &self.receipt;
         let slots = payload
@@ -131,10 +164,10 @@ impl<'a> Examiner<'a> {
             with_json(envelope, |json| {
                 let (examined, decoded) =
                     self.examine((envelope, Some(digest)), authenticity, json);
-                Some(Examined {
-                    facts: decoded.map(|it| Facts::of(&it.receipt, digest)),
-                    ..examined
-                })
+                let facts = decoded.as_ref().map(|it| Facts::of(&it.receipt, digest));
+                let wanted = self.wanted == Wanted::Contents;
+                let inspected = wanted.then(|| examined.inspect(envelope, json, decoded)).flatten();
+                Some(Examined { facts, inspected, ..examined })
             })
         };
         envelopes.into_iter().map(|envelope| examine(envelope?)).collect()
@@ -148,11 +181,8 @@ impl<'a> Examiner<'a> {
                 signature::authenticate(&self.keys, envelope, json.ok()),
                 json,
             );
-            let whole = decoded.and_then(|Decoded { receipt, authority, chain }| {
-                let kept = chain.and_then(|chain| chain.decoded.clone());
-                let authority = kept.map(Ok).or_else(|| authority.map(Authority::from_node));
-                Some(Receipt { authority: authority.transpose().ok()?, ..receipt })
-            });
+            let whole =
+                decoded.and_then(|it| Some(Receipt { authority: it.whole().ok()?, ..it.receipt }));
             (examined, whole)
         })
     }
@@ -173,10 +203,11 @@ impl<'a> Examiner<'a> {
         let mut examined = Examined::by(SignedBy::Key(signer));
         let remarks = &mut examined.remarks;
         match self.decode(json) {
-            Ok(decoded) => {
+            Ok(mut decoded) => {
                 self.check_payloads(&decoded.receipt, remarks);
                 let (chain, trusted) = (decoded.chain.as_deref(), signer.trust.is_trusted());
-                examined.standing = self.check_authority(&decoded.receipt, chain, trusted, remarks);
+                (examined.standing, decoded.judgement) =
+                    self.check_authority(&decoded.receipt, chain, trusted, remarks).unzip();
                 examined.accounts_for = lost_counters(&decoded.receipt);
                 examined.kept = self.keep(envelope, signer, json, Some(&decoded));
                 return (examined, Some(decoded));
@@ -205,7 +236,7 @@ impl<'a> Examiner<'a> {
         json: Json<'_>,
         decoded: Option<&Decoded<'_>>,
     ) -> Option<Box<Authentic>> {
-        (self.keeps && signer.trust.is_trusted()).then(|| {
+        (self.wanted == Wanted::Envelopes && signer.trust.is_trusted()).then(|| {
             Box::new(Authentic {
                 stored: envelope.to_stored(signer.key),
                 digest: digest.unwrap_or_else(|| envelope.pae().digest()),
@@ -224,7 +255,12 @@ impl<'a> Examiner<'a> {
         json.check_strict().map_err(|error| NotAReceipt::Invalid(error.to_string()))?;
         let (receipt, authority) = Receipt::split_from_node(json)?;
         let check = |authority| self.chains.check(authority, &self.verifier.checker, &self.sources);
-        Ok(Decoded { receipt, authority, chain: authority.map(check).transpose()? })
+        Ok(Decoded {
+            receipt,
+            authority,
+            chain: authority.map(check).transpose()?,
+            judgement: None,
+        })
     }
 }
 

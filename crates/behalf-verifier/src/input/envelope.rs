@@ -5,10 +5,10 @@ use behalf_json::Document;
 use behalf_payload::Blobs;
 use behalf_receipt::{Receipt, Status};
 
-use super::{MAX_ENVELOPE_BYTES, sniff};
+use super::{MAX_ENVELOPE_BYTES, Sink, sniff};
 use crate::examine::{Examined, Examiner, Keyring, Remarks, Sources};
 use crate::tally::Tally;
-use crate::{Input, Keeper, NoteClass, Report, Unchecked, Verifier};
+use crate::{Input, NoteClass, Place, Report, Unchecked, Verifier};
 
 /// A receipt that is intact and whose signer is trusted. Only a check makes one.
 ///
@@ -118,12 +118,11 @@ impl Verifier {
         judged.map_err(|reason| reject(Err(reason)))?
     }
 
-    pub(super) fn check_envelope(&self, file: &[u8], keeper: Option<&mut Keeper<'_>>) -> Report {
-        let examiner = Examiner { keeps: keeper.is_some(), ..self.lone_examiner(None) };
+    pub(super) fn check_envelope(&self, file: &[u8], mut sink: Sink<'_, '_>) -> Report {
+        let examiner = Examiner { wanted: sink.wants(), ..self.lone_examiner(None) };
         let examined = with_envelope(file, |envelope| examiner.examine_one(envelope).0).and_then(
             |mut examined| {
-                let kept = examined.kept.take().zip(keeper);
-                kept.map_or(Ok(()), |(kept, keeper)| keeper(0, *kept, &Default::default()))
+                sink.take(Place { index: 0, offset: 0 }, &mut examined, &Default::default())
                     .map(|()| examined)
             },
         );

@@ -6,11 +6,12 @@ use behalf_digest::Digest;
 use behalf_json::{Document, Excerpt};
 use behalf_log::export::{HashChain, Head, Header, Line, Reader};
 
+use super::{Sink, Wanted};
 use crate::FindingClass::{self, Chain, Content, Reorder, Truncation};
 use crate::examine::{ChainCache, Examined, Examiner, Keyring, KnownKey};
 use crate::pipeline::{self, Item};
 use crate::tally::Tally;
-use crate::{Input, Keeper, KeyTrust, Report, Unchecked, Verifier};
+use crate::{Carried, Input, KeyTrust, Place, Report, Unchecked, Verifier};
 
 /// A line after the checks that need no other line.
 enum CheckedLine<'a> {
@@ -19,20 +20,19 @@ enum CheckedLine<'a> {
 }
 
 impl Verifier {
-    pub(super) fn check_export(
-        &self,
-        file: impl BufRead,
-        keeper: Option<&mut Keeper<'_>>,
-    ) -> Report {
+    pub(super) fn check_export(&self, file: impl BufRead, mut sink: Sink<'_, '_>) -> Report {
         let mut tally = Tally::new(Input::Export, &self.policy);
         let read =
             Reader::open(file).map_err(|error| error.to_string()).and_then(|(header, lines)| {
-                std::thread::scope(|scope| {
+                let read = std::thread::scope(|scope| {
                     if self.blobs.is_some() && !header.tokens.is_empty() {
                         self.warm_up_in(scope);
                     }
-                    self.read_export(&header, lines, keeper, &mut tally)
-                })
+                    self.read_export(&header, lines, &mut sink, &mut tally)
+                });
+                let Header { origin, keys, tokens } = header;
+                sink.close(|| Carried { origin: Some(origin), keys, tokens, checkpoint: None });
+                read
             });
         tally.finish(read)
     }
@@ -52,19 +52,18 @@ impl Verifier {
         &self,
         header: &Header,
         mut lines: Reader<impl BufRead>,
-        mut keeper: Option<&mut Keeper<'_>>,
+        sink: &mut Sink<'_, '_>,
         tally: &mut Tally<'_>,
     ) -> Result<(), String> {
         tally.set_origin(&header.origin);
         // The memory bound allows twice the header, which is held only once.
         let spare: usize = header.tokens.iter().map(|(_, token)| token.len()).sum();
-        let chains = ChainCache::for_one_input(spare as u64);
+        let chains = ChainCache::for_one_input(spare as u64)
+            .keeping_decoded(sink.wants() == Wanted::Contents);
         let mut keys = Keyring::new(&self.trust, Some(&header.keys), Some(&header.origin));
         keys.is_complete = true;
-        let examiner = Examiner {
-            keeps: keeper.is_some(),
-            ..self.examiner(keys, Some(&header.tokens), &chains)
-        };
+        let examiner =
+            Examiner { wanted: sink.wants(), ..self.examiner(keys, Some(&header.tokens), &chains) };
 
         let mut sequence = Sequence::new(&header.origin);
         let mut head = None;
@@ -77,9 +76,7 @@ impl Verifier {
                     Err(reason) => return Err(format!("line {number} cannot be read: {reason}")),
                     Ok(CheckedLine::Head(found)) => head = Some(found),
                     Ok(CheckedLine::Leaf { index, hash, mut examined }) => {
-                        if let Some((kept, keeper)) = examined.kept.take().zip(keeper.as_mut()) {
-                            keeper(index, *kept, &header.tokens)?;
-                        }
+                        sink.take(Place { index, offset: 0 }, &mut examined, &header.tokens)?;
                         sequence.push(index, &hash.unwrap_or(Digest::ZERO), tally);
                         tally.add_receipt(index, examined);
                     }

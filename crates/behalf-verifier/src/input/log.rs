@@ -3,22 +3,33 @@ use std::path::Path;
 use behalf_digest::Digest;
 use behalf_dsse::Envelope;
 use behalf_json::Document;
-use behalf_log::tlog::{Checkpoint, Layer, LogDir, SignedNote, Tile, VerifierKey};
+use behalf_log::Tokens;
+use behalf_log::tlog::{Checkpoint, Layer, LogDir, Offsets, SignedNote, Tile, VerifierKey};
 use behalf_merkle::{leaf_hash, tree_hash};
 
+use super::{Sink, Wanted};
 use crate::FindingClass::{Chain, Content, Truncation};
 use crate::examine::{ChainCache, Examined, Examiner, Keyring};
 use crate::ledger::push_sparingly;
 use crate::pipeline::{self, Item};
 use crate::tally::Tally;
-use crate::{Finding, Input, NoteClass, Progress, Report, Unchecked, Verifier};
+use crate::{Carried, Finding, Input, NoteClass, Place, Progress, Report, Unchecked, Verifier};
 
 impl Verifier {
     /// Verifies a log directory, streaming it through every core. Given a checkpoint saved
     /// earlier, it also checks that the log has only grown since.
     pub fn verify_log(&self, folder: impl AsRef<Path>, latest_known: Option<&[u8]>) -> Report {
+        self.check_log(folder.as_ref(), latest_known, Sink::Nobody)
+    }
+
+    pub(super) fn check_log(
+        &self,
+        folder: &Path,
+        latest_known: Option<&[u8]>,
+        sink: Sink<'_, '_>,
+    ) -> Report {
         let mut tally = Tally::new(Input::Log, &self.policy);
-        let read = self.read_log(&LogDir::new(folder.as_ref()), latest_known, &mut tally);
+        let read = self.read_log(&LogDir::new(folder), latest_known, sink, &mut tally);
         tally.finish(read)
     }
 
@@ -26,6 +37,7 @@ impl Verifier {
         &self,
         log: &LogDir,
         latest_known: Option<&[u8]>,
+        sink: Sink<'_, '_>,
         tally: &mut Tally<'_>,
     ) -> Result<(), String> {
         let note = log.checkpoint().map_err(|error| error.to_string())?;
@@ -38,7 +50,7 @@ impl Verifier {
         };
         let known = latest_known.map(|note| open_known(note, &checkpoint, &keys)).transpose()?;
 
-        let leaves = self.read_entries(log, &checkpoint, tally)?;
+        let leaves = self.read_entries(log, &checkpoint, sink, tally)?;
         match known {
             Some(known) => compare_with_known(&known, &checkpoint, &leaves, tally),
             None => tally.skip(Unchecked::Freshness),
@@ -51,22 +63,30 @@ impl Verifier {
         &self,
         log: &LogDir,
         checkpoint: &Checkpoint,
+        mut sink: Sink<'_, '_>,
         tally: &mut Tally<'_>,
     ) -> Result<Leaves, String> {
         let carried = log.carried_emitters().map_err(|error| error.to_string())?;
-        let chains = ChainCache::for_one_input(0);
+        let chains = ChainCache::for_one_input(0).keeping_decoded(sink.wants() == Wanted::Contents);
         let examiner = self.examiner(
             Keyring::new(&self.trust, Some(&carried), Some(&checkpoint.origin)),
             None,
             &chains,
         );
+        let examiner = Examiner { wanted: sink.wants(), ..examiner };
         let signed = signed_leaves(log, checkpoint);
 
         let (mut entries, mut computed) = (log.entries(0, checkpoint.size), Vec::new());
-        pipeline::run(
+        let (mut offsets, no_tokens) = (Offsets::default(), Tokens::default());
+        let read = pipeline::run(
             |out| entries.read_entry(out).map_err(|error| error.to_string()),
             |entries| check_entries(&examiner, entries, signed.as_deref()),
-            |(index, leaf, mut examined)| {
+            |(index, length, leaf, mut examined)| {
+                sink.take(
+                    Place { index, offset: offsets.next(index, length) },
+                    &mut examined,
+                    &no_tokens,
+                )?;
                 if signed.is_none() {
                     push_sparingly(&mut computed, leaf);
                 }
@@ -75,7 +95,15 @@ impl Verifier {
                 Ok(())
             },
             |done| (self.progress)(Progress { total_items: Some(checkpoint.size), ..done }),
-        )?;
+        );
+        let (origin, tree) = (Some(checkpoint.origin.clone()), Some(checkpoint.clone()));
+        sink.close(|| Carried {
+            origin,
+            keys: carried.clone(),
+            tokens: no_tokens,
+            checkpoint: tree,
+        });
+        read?;
 
         let read = tally.report.receipts;
         if read < checkpoint.size {
@@ -174,7 +202,7 @@ fn check_entries<'a>(
     examiner: &Examiner<'a>,
     entries: &[Item<'_>],
     signed: Option<&[Digest]>,
-) -> Vec<(u64, Digest, Examined<'a>)> {
+) -> Vec<(u64, usize, Digest, Examined<'a>)> {
     let documents: Vec<_> = entries.iter().map(|(_, entry)| Document::from_slice(entry)).collect();
     let read = entries.iter().zip(&documents).map(|(&(index, entry), document)| {
         let leaf = leaf_hash(entry);
@@ -184,19 +212,20 @@ fn check_entries<'a>(
             }
             _ => stored_envelope(document),
         };
-        (index, leaf, envelope)
+        (index, entry, leaf, envelope)
     });
     let read: Vec<_> = read.collect();
     let envelopes =
         read.iter().map(|(.., envelope)| envelope.as_ref().ok().map(|it| (it, it.pae().digest())));
     let examined = examiner.examine_some(envelopes);
-    let finish = |((index, leaf, envelope), examined): ((_, _, Result<_, String>), Option<_>)| {
-        (
-            index,
-            leaf,
-            examined
-                .unwrap_or_else(|| Examined::rejected(Content, envelope.err().unwrap_or_default())),
-        )
+    let finish = |((index, entry, leaf, envelope), examined): (
+        (_, &[u8], _, Result<_, String>),
+        Option<Examined<'a>>,
+    )| {
+        let mut examined = examined
+            .unwrap_or_else(|| Examined::rejected(Content, envelope.err().unwrap_or_default()));
+        examined.inspected.iter_mut().for_each(|inspected| inspected.set_entry(entry));
+        (index, entry.len(), leaf, examined)
     };
     read.into_iter().zip(examined).map(finish).collect()
 }

@@ -1,0 +1,122 @@
+//! `behalf audit` and `behalf revoke`.
+
+use std::process::ExitCode;
+
+use behalf_query::{Exposure, Listed};
+use clap::builder::NonEmptyStringValueParser;
+use serde_json::json;
+
+use super::source::{Source, at_most};
+use super::text::{self, BOLD, count, listed};
+use crate::terminal::inert;
+use crate::{Failure, home};
+
+/// Verify everything, and list what happened under revoked or expired credentials, outside a
+/// grant, or unseen
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  behalf audit --limit 0 --json")]
+pub(crate) struct Audit {
+    /// How many steps to list of each sort, or 0 for all
+    #[arg(long, default_value_t = 20)]
+    limit: usize,
+
+    #[command(flatten)]
+    source: Source,
+}
+
+impl Audit {
+    pub(crate) fn run(&self) -> Result<ExitCode, Failure> {
+        let evidence = self.source.open_rechecked()?;
+        self.source.answer(&evidence, evidence.audit(at_most(self.limit)), describe)
+    }
+}
+
+fn describe(audit: &behalf_query::Audit) -> String {
+    let section = |title: &str, head: String, body: String| {
+        format!("{BOLD}{title:<14}{BOLD:#}{head}\n{body}")
+    };
+    let steps =
+        |title, noun, steps: &Listed| section(title, count(steps.count, noun), listed("  ", steps));
+    let credentials = |title, word, all: &[Exposure]| {
+        section(
+            title,
+            count(all.len(), "credential"),
+            all.iter().map(|it| exposure(word, it)).collect(),
+        )
+    };
+    let shares = audit
+        .standing
+        .iter()
+        .map(|it| format!("{} {} ({:.1}%)", it.receipts, it.standing, 100.0 * it.share));
+    let gaps = audit
+        .gaps
+        .iter()
+        .flatten()
+        .map(|gap| format!("  at index {}, {}\n", gap.index.unwrap_or_default(), gap.message));
+    let gap_count = audit
+        .gaps
+        .as_ref()
+        .map_or("not checked: only a log can show them".into(), |gaps| count(gaps.len(), "gap"));
+    [
+        section("Standing", Vec::from_iter(shares).join(", "), String::new()),
+        credentials("Revoked", "revoked", &audit.revoked),
+        credentials("Expired", "expired", &audit.expired),
+        steps("Out of grant", "call", &audit.out_of_grant),
+        steps("Orphans", "call", &audit.orphans),
+        steps("Shed", "loss marker", &audit.losses),
+        section("Counter gaps", gap_count, gaps.collect()),
+    ]
+    .concat()
+}
+
+fn exposure(word: &str, Exposure { jti, ended_at, before, after, last, .. }: &Exposure) -> String {
+    let at = ended_at.as_ref().map(|at| format!(" at {at}")).unwrap_or_default();
+    let last =
+        last.as_ref().map(|step| format!("    last    {}", text::line(step))).unwrap_or_default();
+    let head = format!(
+        "  {}  {word}{at}: {} before, {} after\n",
+        inert(jti),
+        count(before.count, "action"),
+        after.count
+    );
+    [head, listed("    before  ", before), listed("    AFTER   ", after), last].concat()
+}
+
+/// Record that a hop, and all below it, is no longer to be used
+///
+/// Nothing is stopped: `behalf audit` lists what is done under it from now on.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  behalf revoke 01K5Q8Z3V7W2X9Y4B6C0D1E2F3 --reason 'laptop lost'"
+)]
+pub(crate) struct Revoke {
+    /// The hop's jti, as `behalf why` shows it; or a person's credential id, for all their logins
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    jti: String,
+
+    /// Why. It stays in the receipt for good
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+
+    /// Revoke it even if no receipt has it yet
+    #[arg(long)]
+    force: bool,
+
+    #[command(flatten)]
+    source: Source,
+}
+
+impl Revoke {
+    pub(crate) fn run(&self) -> Result<ExitCode, Failure> {
+        let (evidence, recorder) = (self.source.open()?, home::recorder(home::existing()?)?);
+        let id = evidence
+            .revoke(&recorder, &self.jti, self.reason.as_deref(), self.force)
+            .map_err(|error| match error {
+                behalf_query::Error::Refused(reason) => {
+                    Failure::from(reason + ": check it, or add --force")
+                }
+                other => other.into(),
+            })?;
+        self.source.output.print(&json!({"receipt_id": id}), || format!("{id}\n"))
+    }
+}

@@ -1,0 +1,139 @@
+//! Which evidence a command reads, and how its answer is printed.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use behalf_capture::Home;
+use behalf_query::{Aliases, Evidence, Integrity};
+use behalf_verifier::{BlobDir, Verdict};
+use serde::Serialize;
+
+use crate::export::blobs_beside;
+use crate::progress::Bar;
+use crate::trust_flags::{TrustFlags, refusal};
+use crate::{Failure, home, terminal, verify};
+
+#[derive(clap::Args)]
+pub(crate) struct Source {
+    #[command(flatten)]
+    pub(crate) output: Output,
+
+    /// Read this export or log, or - for standard input [default: the home's log]
+    #[arg(long, value_name = "PATH")]
+    pub(crate) from: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(crate) trust: TrustFlags,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Output {
+    /// Print one JSON object
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+/// How many to list, where 0 is all.
+pub(super) fn at_most(limit: usize) -> Option<usize> {
+    Some(limit).filter(|limit| *limit > 0)
+}
+
+impl Source {
+    pub(crate) fn open(&self) -> Result<Evidence, Failure> {
+        self.open_with(Evidence::of_home)
+    }
+
+    pub(super) fn open_rechecked(&self) -> Result<Evidence, Failure> {
+        self.open_with(Evidence::of_home_rechecked)
+    }
+
+    fn open_with(
+        &self,
+        of_home: fn(&Home) -> Result<Evidence, behalf_query::Error>,
+    ) -> Result<Evidence, Failure> {
+        let Some(path) = &self.from else {
+            let home = home::existing()?;
+            if !self.trust.is_given() {
+                return Ok(of_home(&home)?);
+            }
+            // The home's index holds only under the home's own trust and blobs.
+            home.flush()?;
+            return Ok(Evidence::of_log(
+                &home.log_path(),
+                self.trust.verifier(Some(home.blobs().clone()))?,
+            )?);
+        };
+        let bar =
+            Bar::new(path.metadata().ok().filter(|found| found.is_file()).map(|file| file.len()));
+        let verifier = self
+            .trust
+            .verifier(BlobDir::open(blobs_beside(path)).ok())?
+            .with_progress(bar.updater());
+        let evidence = match path {
+            _ if path == Path::new("-") => Evidence::of_export(io::stdin().lock(), verifier),
+            _ if path.is_dir() => Evidence::of_log(path, verifier),
+            _ => File::open(path)
+                .map_err(Into::into)
+                .and_then(|file| Evidence::of_export(file, verifier)),
+        };
+        Ok(evidence.map_err(|error| refusal("--from", path, error))?)
+    }
+
+    /// Prints an answer, and exits as `behalf verify` would for its evidence.
+    pub(crate) fn answer<T: Serialize>(
+        &self,
+        evidence: &Evidence,
+        answer: Result<T, impl Into<Failure>>,
+        text: impl FnOnce(&T) -> String,
+    ) -> Result<ExitCode, Failure> {
+        #[derive(Serialize)]
+        struct Answer<'a, T> {
+            verdict: Verdict,
+            evidence: &'a Integrity,
+            #[serde(flatten)]
+            answer: &'a T,
+        }
+        let integrity = evidence.integrity();
+        let printed = answer.map_err(Into::into).and_then(|answer| {
+            self.output.print(
+                &Answer { verdict: integrity.verdict(), evidence: &integrity, answer: &answer },
+                || text(&answer),
+            )
+        });
+        // Last, so that it is what stays on the screen; and even after an error, which it may explain.
+        warn_unless_intact(&integrity);
+        printed.map(|_| verify::exit_code(integrity.verdict()))
+    }
+}
+
+pub(super) fn warn_unless_intact(integrity: &Integrity) {
+    if integrity.verdict() != Verdict::Intact {
+        let Integrity { receipts, left_out, problems, .. } = integrity;
+        let verdict = integrity.verdict().as_str().to_uppercase();
+        terminal::warn(format_args!(
+            "the evidence is {verdict}, and {left_out} of its {receipts} receipts are left out"
+        ));
+        problems.iter().for_each(|problem| terminal::warn(format_args!("  {problem}")));
+    }
+}
+
+impl Output {
+    pub(crate) fn print(
+        &self,
+        answer: &impl Serialize,
+        text: impl FnOnce() -> String,
+    ) -> Result<ExitCode, Failure> {
+        let text = if self.json { terminal::json(answer)? } else { text() };
+        match anstream::stdout().write_all(text.as_bytes()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(ExitCode::SUCCESS),
+        }
+    }
+}
+
+/// The alias map of the home, if there is a home.
+pub(super) fn aliases() -> Result<Aliases, Failure> {
+    Ok(home::if_any()?.as_ref().map(Aliases::of).transpose()?.unwrap_or_default())
+}

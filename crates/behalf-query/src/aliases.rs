@@ -1,0 +1,105 @@
+//! Local names for keys and subjects. They never enter a receipt.
+
+use std::io::{ErrorKind, Read, Write};
+
+use behalf_capture::Home;
+use behalf_verifier::receipt::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, refused};
+
+const FILE: &str = "aliases.json";
+
+/// The home's alias map, with its history. The default has no names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Aliases {
+    v: Format,
+    changes: Vec<AliasChange>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+enum Format {
+    #[default]
+    #[serde(rename = "behalf.sh/aliases/v1")]
+    V1,
+}
+
+/// One change to the map.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct AliasChange {
+    /// The version that it made, from 1.
+    pub version: u64,
+    /// When, in RFC 3339.
+    pub at: String,
+    /// A key's thumbprint, or a credential's id.
+    pub key: String,
+    /// Its new name; `None` for a removal.
+    pub name: Option<String>,
+}
+
+impl Aliases {
+    /// The map in `home`.
+    pub fn of(home: &Home) -> Result<Self> {
+        let (path, mut text) = (home.path().join(FILE), String::new());
+        let cannot =
+            |error: &dyn std::fmt::Display| refused(format!("{}: {error}", path.display()));
+        match std::fs::File::open(&path)
+            .and_then(|file| behalf_json::as_utf8(file).read_to_string(&mut text))
+        {
+            Ok(_) => serde_json::from_str(&text).map_err(|error| cannot(&error)),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
+            Err(error) => Err(cannot(&error)),
+        }
+    }
+
+    /// Names `key` in `home`, and gives the new map. With no `name` it removes the key's name, and
+    /// its earlier ones too, so that a person can be forgotten.
+    pub fn set(home: &Home, key: &str, name: Option<&str>) -> Result<Self> {
+        home.exclusively("aliases", || {
+            let mut map = Self::of(home)?;
+            if map.name(key) != name {
+                let (version, at) = (
+                    map.version() + 1,
+                    Timestamp::try_from(std::time::SystemTime::now()).map_err(refused)?.to_string(),
+                );
+                map.changes.retain(|change| name.is_some() || change.key != key);
+                map.changes.push(AliasChange {
+                    version,
+                    at,
+                    key: key.into(),
+                    name: name.map(String::from),
+                });
+                let mut file = tempfile::NamedTempFile::new_in(home.path())?;
+                writeln!(file, "{}", serde_json::to_string_pretty(&map)?)?;
+                file.as_file().sync_data()?;
+                file.persist(home.path().join(FILE)).map_err(std::io::Error::from)?;
+            }
+            Ok(map)
+        })?
+    }
+
+    /// Its version, which is 0 before the first change.
+    pub fn version(&self) -> u64 {
+        self.changes.last().map_or(0, |change| change.version)
+    }
+
+    /// What `key` is called now.
+    pub fn name(&self, key: &str) -> Option<&str> {
+        self.changes.iter().rfind(|change| change.key == key)?.name.as_deref()
+    }
+
+    /// Every change, oldest first.
+    pub fn history(&self) -> &[AliasChange] {
+        &self.changes
+    }
+
+    /// The changes that give each key its present name.
+    pub fn current(&self) -> Vec<&AliasChange> {
+        let latest: std::collections::BTreeMap<_, _> =
+            self.changes.iter().map(|change| (&change.key, change)).collect();
+        latest.into_values().filter(|change| change.name.is_some()).collect()
+    }
+}

@@ -1,0 +1,137 @@
+//! How two runs differ.
+
+mod align;
+mod values;
+
+use align::{Shape, align};
+use behalf_verifier::receipt::Kind;
+use rayon::prelude::*;
+use serde::Serialize;
+pub use values::Difference;
+use values::{differences, slot};
+
+use crate::error::Result;
+use crate::{Evidence, Step};
+
+/// The calls of two runs, side by side. Approvals, delegations and the like take no part.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Diff {
+    /// The first run.
+    pub a: String,
+    /// The second.
+    pub b: String,
+    /// The position in `steps` of the first that differs.
+    pub first_divergence: Option<usize>,
+    /// Every call of either run, in order.
+    pub steps: Vec<Aligned>,
+}
+
+/// A call of one run, and its counterpart in the other if it has one.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Aligned {
+    /// The first run's; `None` for a call that the second added.
+    pub a: Option<Step>,
+    /// The second's; `None` for a call that it dropped.
+    pub b: Option<Step>,
+    /// What paired them.
+    pub aligned_by: Option<AlignedBy>,
+    /// How they differ.
+    pub differences: Vec<Difference>,
+}
+
+/// What paired two steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AlignedBy {
+    /// They have the same `step_key`.
+    StepKey,
+    /// Their place in the sequence of operations.
+    Sequence,
+}
+
+impl Diff {
+    /// The calls that were added, dropped or changed, from the first divergence on.
+    pub fn differing(&self) -> impl Iterator<Item = &Aligned> {
+        self.steps.iter().filter(|pair| pair.differs())
+    }
+}
+
+impl Aligned {
+    /// Whether the call was added, dropped or changed.
+    pub fn differs(&self) -> bool {
+        self.aligned_by.is_none() || !self.differences.is_empty()
+    }
+
+    /// `same`, `changed`, `added` or `dropped`.
+    pub fn change(&self) -> &'static str {
+        match (&self.a, &self.b) {
+            (None, _) => "added",
+            (_, None) => "dropped",
+            _ if self.differs() => "changed",
+            _ => "same",
+        }
+    }
+}
+
+impl Evidence {
+    /// Compares two runs. Where a payload is not at hand, its digest still shows that it differs.
+    pub fn diff(&self, a: &str, b: &str) -> Result<Diff> {
+        self.compare(a, b, true)
+    }
+
+    pub(crate) fn compare(&self, a: &str, b: &str, with_payloads: bool) -> Result<Diff> {
+        let (in_a, in_b) = (self.calls(a)?, self.calls(b)?);
+        let pairs = align(&shapes(&in_a), &shapes(&in_b));
+        let (mut in_a, mut in_b) =
+            (in_a.into_iter().enumerate().peekable(), in_b.into_iter().enumerate().peekable());
+        let (mut steps, step) = (Vec::new(), |(_, step)| step);
+        let mut push =
+            |a, b| steps.push(Aligned { a, b, aligned_by: None, differences: Vec::new() });
+        for (of_a, of_b) in pairs.into_iter().chain([(usize::MAX, usize::MAX)]) {
+            std::iter::from_fn(|| in_a.next_if(|(at, _)| *at < of_a).map(step))
+                .for_each(|dropped| push(Some(dropped), None));
+            std::iter::from_fn(|| in_b.next_if(|(at, _)| *at < of_b).map(step))
+                .for_each(|added| push(None, Some(added)));
+            if let (Some(a), Some(b)) = (in_a.next().map(step), in_b.next().map(step)) {
+                push(Some(a), Some(b));
+            }
+        }
+        let blobs = with_payloads.then_some(&self.verifier);
+        steps.par_iter_mut().with_min_len(64).for_each(|pair| {
+            if let [Some(a), Some(b)] = [&pair.a, &pair.b].map(|step| step.as_ref()?.receipt()) {
+                let same_key = a.step_key.is_some() && a.step_key == b.step_key;
+                pair.aligned_by =
+                    Some(if same_key { AlignedBy::StepKey } else { AlignedBy::Sequence });
+                pair.differences = differences(a, b, blobs);
+            }
+        });
+        Ok(Diff {
+            a: a.into(),
+            b: b.into(),
+            first_divergence: steps.iter().position(Aligned::differs),
+            steps,
+        })
+    }
+
+    /// A receipt of an unknown version may be a call, so it stays, and pairs with nothing.
+    fn calls(&self, run: &str) -> Result<Vec<Step>> {
+        let mut steps = self.run(run)?;
+        steps.retain(|step| {
+            step.receipt().is_none_or(|it| {
+                it.step_key.is_some() || it.kind.is_action() || it.kind == Kind::Import
+            })
+        });
+        Ok(steps)
+    }
+}
+
+fn shapes(steps: &[Step]) -> Vec<Shape<'_>> {
+    let shapes = steps.iter().map(|step| Shape {
+        step_key: step.receipt().and_then(|receipt| receipt.step_key),
+        operation: step.receipt().map_or("", |receipt| &receipt.operation.name),
+        input: step.receipt().and_then(|receipt| Some(slot(receipt, "input")?.digest)),
+    });
+    shapes.collect()
+}

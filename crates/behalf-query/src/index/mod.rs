@@ -1,0 +1,158 @@
+//! The SQLite index. It holds nothing that the evidence does not, so it can always be deleted.
+
+mod write;
+
+use std::path::Path;
+use std::time::Duration;
+
+use behalf_verifier::receipt::{Digest, Timestamp};
+use rusqlite::{Connection, ErrorCode, Params};
+use serde::{Deserialize, Serialize};
+pub(crate) use write::Writer;
+
+use crate::Integrity;
+use crate::error::Result;
+
+/// An index of another version is rebuilt.
+const VERSION: u32 = 1;
+/// Another process may be rebuilding a large one.
+const PATIENCE: Duration = Duration::from_secs(3600);
+
+/// The bits of a receipt's `flags`.
+pub(crate) mod flag {
+    /// Something that an agent did.
+    pub(crate) const ACTION: i64 = 1;
+    pub(crate) const IMPORT: i64 = 2;
+    pub(crate) const OUT_OF_GRANT: i64 = 4;
+    pub(crate) const FAILED: i64 = 8;
+    pub(crate) const OPAQUE: i64 = 16;
+}
+
+/// What a key is of. A collision could only put a receipt in the wrong list.
+#[derive(Clone, Copy)]
+pub(crate) enum Key {
+    /// The value of a column of `receipts`.
+    Column,
+    TraceId,
+    SessionId,
+    Txn,
+    Acti,
+    ConversationId,
+    Subject,
+    Jti,
+    Blob,
+    Erased,
+    /// The leaf hash of a receipt that this one links to.
+    LinksTo,
+    /// The leaf hash of an approval itself.
+    Approval,
+    /// The intent digest that an approval is anchored to.
+    Approves,
+}
+
+impl Key {
+    pub(crate) fn of(self, value: impl AsRef<[u8]>) -> i64 {
+        let digest = Digest::of_parts(&[&[self as u8], value.as_ref()]);
+        i64::from_be_bytes(digest.as_bytes().first_chunk().copied().unwrap_or_default())
+    }
+}
+
+pub(crate) fn micros(time: &Timestamp) -> i64 {
+    time.unix_nanos().div_euclid(1000) as i64
+}
+
+/// How far the index has come.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct State {
+    version: u32,
+    /// The trust file that it was made under.
+    pub(crate) trust: String,
+    /// The size and root of the log that it covers.
+    pub(crate) tree: Option<(u64, Digest)>,
+    pub(crate) integrity: Integrity,
+}
+
+impl State {
+    pub(crate) fn new(trust: String, tree: Option<(u64, Digest)>, integrity: Integrity) -> Self {
+        Self { version: VERSION, trust, tree, integrity }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Index(Connection);
+
+impl Index {
+    /// In a file that the system deletes.
+    pub(crate) fn temporary() -> Result<Self> {
+        Ok(Self::connect(Path::new(""))?)
+    }
+
+    /// One that is damaged is started afresh.
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        // Made here because SQLite would let others read it.
+        let create = || path.parent().map(tempfile::NamedTempFile::new_in).transpose();
+        if !path.exists() {
+            let _ = create()?.map(|file| file.persist_noclobber(path));
+        }
+        match Self::connect(path) {
+            Err(error)
+                if matches!(
+                    error.sqlite_error_code(),
+                    Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt)
+                ) =>
+            {
+                create()?
+                    .map(|file| file.persist(path))
+                    .transpose()
+                    .map_err(std::io::Error::from)?;
+                Ok(Self::connect(path)?)
+            }
+            connected => Ok(connected?),
+        }
+    }
+
+    fn connect(path: &Path) -> rusqlite::Result<Self> {
+        let connection = Connection::open(path)?;
+        connection.busy_timeout(PATIENCE)?;
+        connection.set_prepared_statement_cache_capacity(32);
+        connection.execute_batch(
+            "PRAGMA cache_size = -32768; PRAGMA threads = 2; SELECT count(*) FROM sqlite_schema;",
+        )?;
+        Ok(Self(connection))
+    }
+
+    /// `None` if it has to be rebuilt.
+    pub(crate) fn state(&self) -> Option<State> {
+        let json: String = self.0.query_row("SELECT json FROM state", [], |row| row.get(0)).ok()?;
+        serde_json::from_str(&json).ok().filter(|state: &State| state.version == VERSION)
+    }
+
+    /// Has the next opening rebuild it.
+    pub(crate) fn distrust(&self) -> Result<()> {
+        Ok(self.0.execute_batch("DELETE FROM state")?)
+    }
+
+    pub(crate) fn all<T>(
+        &self,
+        sql: &str,
+        values: impl Params,
+        read: impl FnMut(&rusqlite::Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self.0.prepare_cached(sql)?.query_map(values, read)?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// The first column of each row.
+    pub(crate) fn numbers(&self, sql: &str, values: impl Params) -> Result<Vec<i64>> {
+        self.all(sql, values, |row| row.get(0))
+    }
+
+    /// The rows of the receipts with a tag, in the order of the evidence.
+    pub(crate) fn tagged(&self, key: i64) -> Result<Vec<i64>> {
+        self.numbers("SELECT DISTINCT row FROM tags WHERE key = ? ORDER BY row", [key])
+    }
+
+    /// The rows of the receipts with an id.
+    pub(crate) fn with_id(&self, id: &str) -> Result<Vec<i64>> {
+        self.numbers("SELECT row FROM receipts WHERE id = ? ORDER BY row", [Key::Column.of(id)])
+    }
+}
