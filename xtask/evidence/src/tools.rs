@@ -10,7 +10,7 @@ use crate::process::run;
 
 const TOOLS: &str = "target/tools";
 const PEER_VERSION: &str = "0.1.2";
-pub(crate) const PYTHON_SOURCES: &str = "xtask/evidence/python";
+const PYTHON_SOURCES: &str = "xtask/evidence/python";
 const NODE_SOURCES: &str = "xtask/evidence/node";
 
 /// `behalf-verify`, built as its own users get it: with none of this workspace's flags.
@@ -25,8 +25,8 @@ pub(crate) fn peer() -> Result<PathBuf> {
     Ok(program)
 }
 
-/// A Python with the packages of `requirements.txt`.
-pub(crate) fn python() -> Result<PathBuf> {
+/// Makes commands that run one of our Python scripts, with the packages of `requirements.txt`.
+pub(crate) fn python(script: &str) -> Result<impl Fn() -> Command> {
     let venv = Path::new(TOOLS).join("python");
     let python = venv.join("bin/python");
     if !python.exists() {
@@ -34,7 +34,12 @@ pub(crate) fn python() -> Result<PathBuf> {
     }
     let requirements = Path::new(PYTHON_SOURCES).join("requirements.txt");
     run(Command::new(&python).args(["-m", "pip", "install", "--quiet", "-r"]).arg(requirements))?;
-    Ok(python)
+    let script = Path::new(PYTHON_SOURCES).join(script);
+    Ok(move || {
+        let mut command = Command::new(&python);
+        command.arg(&script);
+        command
+    })
 }
 
 /// The folder of our Node scripts, with the packages of `package-lock.json` installed.

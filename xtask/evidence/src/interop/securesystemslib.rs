@@ -2,22 +2,24 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use behalf_dsse::Sealed;
 use behalf_testkit::World;
 use behalf_verifier::{Trust, Verifier};
+use serde_json::Value;
 
 use super::expect_exit;
-use crate::tools;
+use crate::product::{Behalf, at};
+use crate::{process, tools};
 
-pub(super) fn run(world: &World, scratch: &Path) -> Result<()> {
-    let (python, input) = (tools::python()?, scratch.join("input"));
+pub(super) fn run(world: &World, program: &Path, scratch: &Path) -> Result<()> {
+    let (python, input) = (tools::python("dsse_peer.py")?, scratch.join("input"));
     let peer = |what: &str, exit, action, key: &str, text: &[u8]| {
         fs::write(&input, text)?;
-        let script = Path::new(tools::PYTHON_SOURCES).join("dsse_peer.py");
-        expect_exit(what, exit, Command::new(&python).arg(script).args([action, key]).arg(&input))
+        expect_exit(what, exit, python().args([action, key]).arg(&input))
     };
     let (ours, other) =
         (world.seal(&world.receipt(0, 0, None)?)?, world.seal(&world.receipt(0, 1, None)?)?);
@@ -47,5 +49,28 @@ pub(super) fn run(world: &World, scratch: &Path) -> Result<()> {
             if accepted { "verify it" } else { "refuse it under another key" }
         );
     }
-    Ok(())
+
+    let behalf = Behalf { program, home: scratch.join("dsse") };
+    let (line, key, receipt) = exported(&behalf)?;
+    let what = "securesystemslib verifies a line of `export --format dsse`";
+    let opened = peer(what, 0, "verify", &key, line.as_bytes())?;
+    ensure!(serde_json::from_slice::<Value>(&opened)? == receipt, "it read another receipt");
+    let altered = str::from_utf8(&opened)?.replace("orders.read", "orders.drop");
+    let altered = line.replace(&STANDARD.encode(opened), &STANDARD.encode(altered));
+    peer("and refuses it altered", 3, "verify", &key, altered.as_bytes()).map(drop)
+}
+
+/// Records a call, and gives its envelope, its emitter's published JWK and its receipt.
+fn exported(behalf: &Behalf<'_>) -> Result<(String, String, Value)> {
+    process::output(&mut behalf.command(&["record", "--name", "orders.read"]))?;
+    let export = process::output(&mut behalf.command(&["export", "--format", "dsse"]))?;
+    let mut receipts = behalf.receipts()?;
+    ensure!(export.lines().count() == receipts.len(), "it is not one line a receipt");
+    let (line, receipt) = export.lines().last().zip(receipts.pop()).context("it is empty")?;
+    let published: Value =
+        serde_json::from_slice(&fs::read(behalf.home.join("log/keys/emitters.json"))?)?;
+    let mut keys = at(&published, "/keys").as_array().into_iter().flatten();
+    let key = keys.find(|key| at(key, "/jkt") == at(&receipt, "/emitter/jkt"));
+    let key = at(key.context("the emitter's key is not published")?, "/jwk");
+    Ok((line.into(), key.to_string(), receipt))
 }
