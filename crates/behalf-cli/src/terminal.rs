@@ -2,7 +2,6 @@
 
 use std::io::Write;
 
-use behalf_json::is_plain;
 use behalf_verifier::receipt::{Integer, Timestamp};
 use serde::Serialize;
 
@@ -11,19 +10,9 @@ pub(crate) fn inert(text: &str) -> String {
     behalf_json::inert(text, 400)
 }
 
-/// One line of JSON in which all but plain characters are escaped, as JSON itself does not demand.
+/// One line of inert JSON.
 pub(crate) fn json(value: &impl Serialize) -> serde_json::Result<String> {
-    let mut line = String::new();
-    for character in serde_json::to_string(value)?.chars() {
-        if is_plain(character) {
-            line.push(character);
-        } else {
-            line.extend(
-                character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")),
-            );
-        }
-    }
-    Ok(line + "\n")
+    Ok(behalf_json::inert_json(&serde_json::to_string(value)?) + "\n")
 }
 
 /// Says something on standard error. If that is closed, there is nobody to tell.

@@ -30,5 +30,5 @@ pub use error::{Error, Excerpt};
 pub use node::{Items, Kind, Members, Node};
 pub use raw::Raw;
 pub use strict::MAX_DEPTH;
-pub use text::{as_utf8, inert, is_plain};
+pub use text::{as_utf8, inert, inert_json};
 pub use value::Value;

@@ -9,7 +9,7 @@ pub fn as_utf8<R: Read>(file: R) -> impl Read {
 }
 
 /// Whether a character shows as itself: not a control, a direction override or anything invisible.
-pub fn is_plain(character: char) -> bool {
+fn is_plain(character: char) -> bool {
     matches!(character, ' '..='~') || character.escape_debug().len() == 1
 }
 
@@ -25,4 +25,19 @@ pub fn inert(text: &str, most: usize) -> String {
     }
     shown.extend(characters.next().map(|_| '…'));
     shown
+}
+
+/// Compact JSON with all but plain characters escaped, as JSON itself does not demand.
+pub fn inert_json(json: &str) -> String {
+    let mut line = String::with_capacity(json.len());
+    for character in json.chars() {
+        if is_plain(character) {
+            line.push(character);
+        } else {
+            line.extend(
+                character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")),
+            );
+        }
+    }
+    line
 }

@@ -1,5 +1,7 @@
 //! Late evidence about a sealed receipt, and the best attribution that it supports.
 
+use std::collections::BTreeSet;
+
 use behalf_capture::{Context, Event, Outcome, ReceiptId, Recorder};
 use behalf_verifier::attribution::{Origin, class, meets, rollup};
 use behalf_verifier::chain::{
@@ -14,6 +16,7 @@ use serde_json::json;
 
 use crate::Evidence;
 use crate::error::{Result, refused};
+use crate::evidence::Loaded;
 use crate::index::Key;
 
 /// The tool that a late proof of possession names. Its one argument is the receipt's leaf hash.
@@ -114,8 +117,17 @@ impl Evidence {
         let payloads = own.chain(late.documents.iter().map(|document| ("evidence", *document)));
         let event = Event::of_home(Kind::Attestation, outcome).because(late.reason).link(link);
         let event = payloads.fold(event, |event, (role, blob)| event.payload(role, blob));
-        let id =
-            recorder.record(&event, &Context { run_id: Some(&step.run), ..Context::default() })?;
+        // A document about a call is about the same people.
+        let subjects: BTreeSet<_> =
+            step.slots().flat_map(|slot| slot.subjects.iter().flatten()).collect();
+        let id = recorder.record(
+            &event,
+            &Context {
+                run_id: Some(&step.run),
+                subjects: subjects.into_iter().cloned().collect(),
+                ..Context::default()
+            },
+        )?;
         Ok(home.flush().map(|()| id)?)
     }
 
@@ -135,12 +147,7 @@ impl Evidence {
             class: judged.receipt().attribution.class,
             attestations: Vec::new(),
         };
-        for attestation in self
-            .load(&rows)?
-            .iter()
-            .filter_map(|it| Some(it.inspected.judged()?.receipt()))
-            .filter(attests)
-        {
+        for attestation in self.load(&rows)?.iter().filter_map(Loaded::receipt).filter(attests) {
             let effect = self.weigh(attestation, judged, leaf, &mut best);
             let (receipt_id, captured_at) =
                 (attestation.receipt_id, attestation.captured_at.clone());
@@ -179,6 +186,11 @@ impl Evidence {
             return "nothing mends a broken chain".into();
         } else if !is_own && !receipt.hops().is_empty() {
             return "it names another chain than the receipt's, and is set aside".into();
+        }
+
+        // A key that was revoked may be in other hands.
+        if let Some(hop) = hops.iter().find(|hop| !matches!(self.revoked_at(hop), Ok(None))) {
+            return format!("the hop {:?} has been revoked, so it is set aside", hop.jti);
         }
 
         let references = hops.iter().flat_map(|hop| {
@@ -258,8 +270,6 @@ impl Evidence {
     }
 
     fn slot(&self, receipt: &Receipt, role: &str) -> Option<Vec<u8>> {
-        let slot =
-            receipt.payload.iter().flatten().find(|slot| slot.role.as_deref() == Some(role))?;
-        self.blob(&slot.digest, 16 * MAX_CHAIN_BYTES as u64).intact()
+        self.blob(&receipt.slot(role)?.digest, 16 * MAX_CHAIN_BYTES as u64).intact()
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use behalf_capture::{Event, Outcome, ReceiptId, Recorder};
-use behalf_verifier::receipt::{Anchor, Kind, Link, LinkRel, Receipt, Timestamp};
+use behalf_verifier::receipt::{Anchor, Digest, Hop, Kind, Link, LinkRel, Receipt, Timestamp};
 use behalf_verifier::{NoteClass, Standings, Status};
 use serde::Serialize;
 
 use crate::error::{Result, refused};
-use crate::evidence::PAGE;
+use crate::evidence::{Loaded, PAGE};
 use crate::index::{Key, flag, micros};
 use crate::{Evidence, Filter, Step};
 
@@ -80,7 +80,7 @@ pub struct Gap {
     pub message: String,
 }
 
-fn revoked_by(receipt: &Receipt) -> impl Iterator<Item = &str> {
+pub(crate) fn revoked_by(receipt: &Receipt) -> impl Iterator<Item = &str> {
     let links = receipt
         .links
         .iter()
@@ -118,21 +118,40 @@ impl Evidence {
         Ok(recorder.home().flush().map(|()| id)?)
     }
 
-    pub(crate) fn revoked_at(&self, jti: &str) -> Result<Option<Timestamp>> {
-        let sql = "SELECT row FROM tags CROSS JOIN receipts USING (row) WHERE key = ? AND kind = ?";
-        let rows = self
-            .index
-            .numbers(sql, [Key::Jti.of(jti), Key::Column.of(Kind::Revocation.as_str())])?;
-        Ok(self.revocations(&rows)?.remove(jti))
+    /// When a hop was first revoked: by its `jti`, or a root also by its credential's id.
+    pub(crate) fn revoked_at(&self, hop: &Hop) -> Result<Option<Timestamp>> {
+        let (mut known, mut times) = (self.revocations.borrow_mut(), Vec::new());
+        if known.len() > 1 << 16 {
+            known.clear();
+        }
+        for id in [&hop.jti]
+            .into_iter()
+            .chain((hop.par_hash == Digest::ZERO).then_some(&hop.credential.id))
+        {
+            if !known.contains_key(id) {
+                let rows = self.index.tagged(Key::Revoked.of(id))?;
+                known.insert(id.clone(), self.revocations(&rows)?.remove(id));
+            }
+            times.extend(known.get(id).cloned().flatten());
+        }
+        Ok(times.into_iter().min_by_key(Timestamp::unix_nanos))
+    }
+
+    /// The `jti` of the first hop that had been revoked when `receipt` was captured.
+    pub(crate) fn revoked_before(&self, receipt: &Receipt) -> Result<Option<String>> {
+        for hop in receipt.hops() {
+            if self.revoked_at(hop)?.is_some_and(|at| micros(&at) <= micros(&receipt.captured_at)) {
+                return Ok(Some(hop.jti.clone()));
+            }
+        }
+        Ok(None)
     }
 
     /// When each credential was first revoked by the receipts in these rows.
     fn revocations(&self, rows: &[i64]) -> Result<BTreeMap<String, Timestamp>> {
         let mut first = BTreeMap::<_, Timestamp>::new();
         for page in rows.chunks(PAGE) {
-            for receipt in
-                self.load(page)?.iter().filter_map(|it| Some(it.inspected.judged()?.receipt()))
-            {
+            for receipt in self.load(page)?.iter().filter_map(Loaded::receipt) {
                 for jti in revoked_by(receipt) {
                     let at = first.entry(jti.into()).or_insert_with(|| receipt.captured_at.clone());
                     *at = std::cmp::min_by_key(&*at, &receipt.captured_at, |it| it.unix_nanos())

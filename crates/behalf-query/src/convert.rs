@@ -54,7 +54,9 @@ impl Evidence {
             for loaded in self.load(page)? {
                 let line = match format {
                     Format::Dsse => loaded.inspected.sealed().map(|sealed| sealed.to_standard()),
-                    Format::Ocsf => self.ocsf_event(&loaded).map(|event| event.to_string()),
+                    Format::Ocsf => self
+                        .ocsf_event(&loaded)?
+                        .map(|event| behalf_json::inert_json(&event.to_string())),
                 };
                 if let Some(line) = line {
                     writeln!(out, "{line}")?;

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use behalf_capture::{Home, ReceiptId, Recorder};
-use behalf_verifier::payload::{Fetched, is_dropped};
-use behalf_verifier::receipt::{Digest, Kind, PayloadSlot, Receipt};
+use behalf_verifier::payload::Fetched;
+use behalf_verifier::receipt::{Digest, PayloadSlot, Receipt};
 use serde::Serialize;
 
 use crate::error::{Result, refused};
-use crate::evidence::PAGE;
+use crate::evidence::{Loaded, PAGE};
 use crate::index::Key;
-use crate::{Evidence, Listed};
+use crate::payload::kept_slots;
+use crate::{Aliases, Evidence, Integrity, Listed};
 
 /// The roles of blobs that hold a call's arguments. They go together, with its raw frame.
 const HOLD_ARGUMENTS: [&str; 5] = ["input", "pop", "continuation", "input-as-run", "request"];
@@ -42,6 +43,10 @@ pub struct Erasure {
     pub shared_with: Listed,
     /// How many calls in the scope are still under way. Their results are yet to come.
     pub open_calls: usize,
+    /// The subject, if it has an alias, which goes too.
+    pub alias_of: Option<String>,
+    /// How the log stands. The payloads of a receipt that is left out cannot be found, and stay.
+    pub evidence: Integrity,
 }
 
 /// A blob that is to go.
@@ -64,6 +69,7 @@ type Chosen = BTreeMap<Digest, (Option<String>, Option<String>)>;
 impl Erasure {
     /// Records the notices, and then deletes: see [`Recorder::erase`].
     pub fn carry_out(&self, recorder: &Recorder, reason: Option<&str>) -> Result<Vec<ReceiptId>> {
+        self.alias_of.as_ref().map(|key| Aliases::set(recorder.home(), key, None)).transpose()?;
         Ok(recorder.erase(
             &self.blobs.iter().map(|blob| (blob.digest, blob.run.clone())).collect(),
             reason,
@@ -73,14 +79,6 @@ impl Erasure {
 
 fn has_role(slot: &PayloadSlot, roles: &[&str]) -> bool {
     slot.role.as_deref().is_some_and(|role| roles.contains(&role))
-}
-
-fn kept_slots(receipt: &Receipt) -> impl Iterator<Item = &PayloadSlot> + Clone {
-    receipt
-        .payload
-        .iter()
-        .flatten()
-        .filter(|slot| receipt.kind != Kind::ErasureNotice && !is_dropped(slot))
 }
 
 /// Adds the receipt's blobs that `wanted` picks, and with its arguments all else that has them.
@@ -96,7 +94,9 @@ fn choose(
     let slots = slots.filter(|slot| {
         wanted(Some(slot), &slot.digest) || (with_arguments && has_role(slot, &HOLD_ARGUMENTS))
     });
-    let frame = receipt.raw_frame_ref.filter(|frame| with_arguments || wanted(None, frame));
+    // An import's frame is its whole span, which has the result too.
+    let with_frame = with_arguments || (receipt.is_import() && slots.clone().next().is_some());
+    let frame = receipt.raw_frame_ref.filter(|frame| with_frame || wanted(None, frame));
     for (digest, role) in slots
         .map(|slot| (slot.digest, slot.role.clone()))
         .chain(frame.map(|frame| (frame, Some(RAW_FRAME.into()))))
@@ -162,10 +162,12 @@ impl Evidence {
         self.each_receipt(&holders, &open, |receipt| {
             choose(&mut chosen, receipt, |_, digest| direct.contains(digest))
         })?;
-        if let Some(unknown) = chosen.iter().find(|(digest, (role, _))| {
-            role.is_none() && holders.is_empty() && self.blob(digest, 0) == Fetched::Absent
-        }) {
-            return Err(refused(format!("the home has no blob {}", unknown.0)));
+        for (digest, _) in chosen.iter().filter(|(_, (role, _))| role.is_none()) {
+            if self.blob(digest, 0) == Fetched::Absent
+                && self.holders([digest].into_iter())?.is_empty()
+            {
+                return Err(refused(format!("the home has no blob {digest}")));
+            }
         }
 
         let size = |digest: &Digest| {
@@ -179,11 +181,12 @@ impl Evidence {
         let (mut others, own) =
             (self.holders(blobs.iter().map(|blob| &blob.digest))?, BTreeSet::from_iter(own_rows));
         others.retain(|row| !own.contains(row));
-        Ok(Erasure {
-            blobs,
-            shared_with: self.listed(&others, Some(MAX_SHARERS_LISTED))?,
-            open_calls,
-        })
+        let alias_of = match scope {
+            Scope::Subject(subject) => Aliases::of(home)?.name(subject).map(|_| subject.clone()),
+            Scope::Digests(_) | Scope::Run(_) => None,
+        };
+        let shared_with = self.listed(&others, Some(MAX_SHARERS_LISTED))?;
+        Ok(Erasure { blobs, shared_with, open_calls, alias_of, evidence: self.integrity() })
     }
 
     /// The rows of the receipts that name any of these blobs, be it as a login.
@@ -218,9 +221,7 @@ impl Evidence {
         mut each: impl FnMut(&Receipt),
     ) -> Result<()> {
         for page in rows.chunks(PAGE) {
-            for receipt in
-                self.load(page)?.iter().filter_map(|it| Some(it.inspected.judged()?.receipt()))
-            {
+            for receipt in self.load(page)?.iter().filter_map(Loaded::receipt) {
                 each(receipt);
                 let refused = kept_slots(receipt).filter(|slot| has_role(slot, &["receipt"]));
                 let refused = refused.filter_map(|slot| {

@@ -15,7 +15,9 @@ pub enum Error {
     #[error("{0}")]
     Refused(String),
     /// The index failed.
-    #[error("the index: {0}; it can be deleted, and is then rebuilt")]
+    #[error(
+        "the index failed: {0}. Try again, if need be after deleting index.sqlite from the home"
+    )]
     Index(#[from] rusqlite::Error),
     /// The log cannot be read.
     #[error(transparent)]

@@ -8,7 +8,7 @@ use behalf_verifier::receipt::Timestamp;
 use behalf_verifier::{Judged, Status};
 
 use crate::error::{Result, refused};
-use crate::why::check_grant;
+
 use crate::{Aliases, Diff, Evidence, HopView, Integrity, Payload, Step};
 
 /// The most of a payload that a page holds.
@@ -155,17 +155,6 @@ impl Row {
 
     fn is_remarkable(&self) -> bool {
         self.step.status() == "unknown" || !self.step.remarks().is_empty()
-    }
-
-    /// Its remarks, with the amounts where a ceiling was passed.
-    fn remarks(&self) -> Vec<String> {
-        let spelled_out = |remark: String| match self.step.inspected.judged() {
-            Some(judged) if remark.starts_with("out-of-grant") => {
-                format!("out-of-grant: {}", check_grant(judged).text)
-            }
-            _ => remark,
-        };
-        self.step.remarks().into_iter().map(spelled_out).collect()
     }
 
     fn time(&self) -> &str {

@@ -1,3 +1,6 @@
+use std::time::SystemTime;
+
+use behalf_verifier::receipt::Timestamp;
 use behalf_verifier::{Report, Verdict};
 use serde::{Deserialize, Serialize};
 
@@ -7,6 +10,8 @@ const MAX_PROBLEMS: usize = 5;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Integrity {
+    /// When all of it was last verified. Since then, only new receipts and those shown have been.
+    pub verified_at: String,
     /// How many envelopes it has.
     pub receipts: u64,
     /// How many of them no answer shows, since they were altered or no trusted key signed them.
@@ -38,6 +43,9 @@ impl Integrity {
             problems.push("not all of it could be read as receipts".into());
         }
         Self {
+            verified_at: Timestamp::try_from(SystemTime::now())
+                .map(|now| now.to_string())
+                .unwrap_or_default(),
             receipts: report.receipts,
             left_out,
             failed: report.verdict() == Verdict::Failed,

@@ -6,14 +6,19 @@ use behalf_verifier::{Judged, Status};
 use serde_json::{Value, json};
 
 use crate::Evidence;
+use crate::error::Result;
 use crate::evidence::Loaded;
 use crate::index::micros;
 
 const API_ACTIVITY: u32 = 6003;
 
 impl Evidence {
-    pub(crate) fn ocsf_event(&self, Loaded { position, inspected, .. }: &Loaded) -> Option<Value> {
-        let judged = inspected.judged()?;
+    pub(crate) fn ocsf_event(
+        &self,
+        Loaded { position, inspected, .. }: &Loaded,
+    ) -> Result<Option<Value>> {
+        let Some(judged) = inspected.judged() else { return Ok(None) };
+        let revoked = self.revoked_before(judged.receipt())?;
         let (receipt, hops) = (judged.receipt(), judged.receipt().hops());
         let (operation, emitter) = (&receipt.operation, &receipt.emitter);
         let (activity_id, activity_name) = if receipt.kind == Kind::ResourceRead {
@@ -28,11 +33,12 @@ impl Evidence {
         };
         let findings = Vec::from_iter(inspected.findings().iter().map(|(class, _)| class));
         let notes = Vec::from_iter(inspected.notes().iter().map(|(class, _)| class));
-        let (severity_id, severity) = match (findings.is_empty(), notes.is_empty()) {
-            (true, true) => (1, "Informational"),
-            (true, false) => (3, "Medium"),
-            (false, _) => (4, "High"),
-        };
+        let (severity_id, severity) =
+            match (findings.is_empty(), notes.is_empty() && revoked.is_none()) {
+                (true, true) => (1, "Informational"),
+                (true, false) => (3, "Medium"),
+                (false, _) => (4, "High"),
+            };
         // A SIEM takes `actor.user` as fact, so only a verified login fills it.
         let is_verified =
             judged.verdicts().first().is_some_and(|root| root.status() == Status::Verified);
@@ -62,7 +68,7 @@ impl Evidence {
             "actor": {
                 "session": {"uid": receipt.run_id.as_deref().unwrap_or(receipt.receipt_id.as_str())},
                 "user": person.map(|it| json!({"uid": it.id})),
-                "idp": person.map(|it| json!({"issuer": it.issuer})),
+                "idp": person.map(|it| json!({"uid": it.issuer, "issuer": it.issuer})),
             },
             "ai_agent": receipt.actor.as_ref().map(|actor| json!({
                 "uid": actor.jkt, "instance_uid": receipt.run_id, "name": label(["client.name", "agent_type", "gen_ai.agent.name"]),
@@ -77,10 +83,11 @@ impl Evidence {
                 "standing": judged.standing(), "attribution": receipt.attribution, "provenance": receipt.provenance,
                 "jtis": Vec::from_iter(hops.iter().map(|hop| &hop.jti)), "correlation": receipt.correlation,
                 "index": position, "leaf_hash": inspected.leaf_hash(), "findings": findings, "notes": notes,
+                "after_revocation_of": revoked,
             },
         });
         drop_nulls(&mut event);
-        Some(event)
+        Ok(Some(event))
     }
 
     /// What a child's `par_hash` would be, so that `parent_uid` joins on it. With no token, the `jti`.

@@ -6,10 +6,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use behalf_json::Raw;
 use behalf_verifier::payload::{Fetched, is_dropped, state};
-use behalf_verifier::receipt::{Digest, PayloadSlot, SlotState, Unsigned};
+use behalf_verifier::receipt::{Digest, Kind, PayloadSlot, Receipt, SlotState, Unsigned};
 use serde::Serialize;
 
 use crate::error::Result;
+use crate::evidence::Loaded;
 use crate::index::Key;
 use crate::{Evidence, Step};
 
@@ -99,26 +100,46 @@ impl fmt::Display for State {
     }
 }
 
+/// The slots whose blobs a receipt had kept. A notice's are those that it erased.
+pub(crate) fn kept_slots(receipt: &Receipt) -> impl Iterator<Item = &PayloadSlot> + Clone {
+    receipt
+        .payload
+        .iter()
+        .flatten()
+        .filter(|slot| receipt.kind != Kind::ErasureNotice && !is_dropped(slot))
+}
+
 impl Evidence {
     /// A step's payloads, with the content of each that has at most `keep` bytes; or of none.
     pub fn payloads(&self, step: &Step, keep: Option<u64>) -> Result<Vec<Payload>> {
-        step.slots().map(|slot| self.payload(slot, keep)).collect()
+        // A later call may have stored the same bytes again, which a notice must not show.
+        let is_notice = step.receipt().is_some_and(|receipt| receipt.kind == Kind::ErasureNotice);
+        let found = |slot| {
+            if is_notice || is_dropped(slot) {
+                Fetched::Absent
+            } else {
+                self.blob(&slot.digest, keep.unwrap_or(0))
+            }
+        };
+        step.slots().map(|slot| self.payload(slot, found(slot), keep)).collect()
     }
 
-    fn payload(&self, slot: &PayloadSlot, keep: Option<u64>) -> Result<Payload> {
-        let found = if is_dropped(slot) {
-            Fetched::Absent
-        } else {
-            self.blob(&slot.digest, keep.unwrap_or(0))
-        };
+    fn payload(&self, slot: &PayloadSlot, found: Fetched, keep: Option<u64>) -> Result<Payload> {
         let notices = if found == Fetched::Absent {
             self.index.tagged(Key::Erased.of(slot.digest.as_bytes()))?
         } else {
             Vec::new()
         };
         let notice = self.load(notices.last().map_or(&[], std::slice::from_ref))?.pop();
-        let notice =
-            notice.and_then(|it| Some(it.inspected.judged()?.receipt().receipt_id.to_string()));
+        let erases = |it: &&Receipt| {
+            it.kind == Kind::ErasureNotice
+                && it.payload.iter().flatten().any(|own| own.digest == slot.digest)
+        };
+        let notice = notice
+            .as_ref()
+            .and_then(Loaded::receipt)
+            .filter(erases)
+            .map(|it| it.receipt_id.to_string());
         let state = match (state(slot, &found, notice.is_some()), found) {
             (SlotState::Present, found) => {
                 State::Present { body: keep.and(found.intact()).map(Body::from) }

@@ -6,13 +6,14 @@ use std::collections::hash_map::Entry;
 use behalf_json::Document;
 use behalf_verifier::chain::grant::Coverage;
 use behalf_verifier::receipt::{Kind, OutcomeStatus, PayloadSlot, Receipt};
-use behalf_verifier::{Content, Inspected, Judged};
+use behalf_verifier::{Content, Inspected, Judged, NoteClass};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use crate::error::{Error, Result};
 use crate::evidence::Loaded;
+use crate::why::check_grant;
 use crate::{Best, Evidence};
 
 const V1: &str = "behalf.sh/receipt/v1";
@@ -29,6 +30,8 @@ pub struct Step {
     pub index: u64,
     /// What attestations make of its attribution, if it has any.
     pub best: Option<Best>,
+    /// The `jti` of a hop of its chain that had been revoked by its time.
+    pub after_revocation_of: Option<String>,
     /// The receipt and its check.
     pub inspected: Inspected,
 }
@@ -53,9 +56,16 @@ impl Evidence {
                 Entry::Occupied(known) => &*known.into_mut(),
                 Entry::Vacant(unknown) => unknown.insert(self.numbering(run)?),
             };
-            // A resend has no number: its first copy stands for it.
-            if let Some(&number) = numbers.get(&row) {
+
+            let receipt = inspected.judged().map(Judged::receipt);
+            if receipt.is_some_and(|it| it.run_id.as_deref().unwrap_or_default() != name) {
+                self.disown(position)?;
+            } else if let Some(&number) = numbers.get(&row) {
                 steps.push(Step {
+                    after_revocation_of: receipt
+                        .map(|it| self.revoked_before(it))
+                        .transpose()?
+                        .flatten(),
                     run: name.clone(),
                     number,
                     index: position,
@@ -67,7 +77,7 @@ impl Evidence {
         Ok(steps)
     }
 
-    /// A run's name, and the step of each of its rows.
+    /// A run's name, and the step of each of its rows. A resend has none: its first copy stands for it.
     fn numbering(&self, run: i64) -> Result<(String, HashMap<i64, u64>)> {
         let name =
             self.index.all("SELECT name FROM runs WHERE run = ?", [run], |it| it.get(0))?.pop();
@@ -177,11 +187,17 @@ impl Step {
             .findings()
             .iter()
             .map(|(class, message)| format!("FAILED {class}: {message}"));
-        findings
-            .chain(
-                self.inspected.notes().iter().map(|(class, message)| format!("{class}: {message}")),
-            )
-            .collect()
+        let note = |(class, message): &(NoteClass, String)| match self.inspected.judged() {
+            Some(judged) if *class == NoteClass::OutOfGrant => {
+                format!("{class}: {}", check_grant(judged).text)
+            }
+            _ => format!("{class}: {message}"),
+        };
+        let revoked = self
+            .after_revocation_of
+            .iter()
+            .map(|jti| format!("revoked: it came after the revocation of {jti}"));
+        findings.chain(self.inspected.notes().iter().map(note)).chain(revoked).collect()
     }
 
     /// Whether its leaf's grant provably does not cover it.
@@ -222,6 +238,7 @@ impl Serialize for Step {
             object.serialize_entry("provenance", &receipt.provenance)?;
             object.serialize_entry("attribution", &receipt.attribution)?;
             object.serialize_entry("standing", &judged.standing())?;
+            object.serialize_entry("after_revocation_of", &self.after_revocation_of)?;
             object.serialize_entry("current_best", &self.best)?;
         }
         object.serialize_entry("findings", &remarks(self.inspected.findings()))?;

@@ -134,12 +134,6 @@ impl Evidence {
     pub(crate) fn hops(&self, judged: &Judged, aliases: Option<&Aliases>) -> Result<Vec<HopView>> {
         let view = |(position, (hop, verdict)): (usize, (&Hop, &Verdict))| {
             let is_person = position == 0 && verdict.status() == Status::Verified;
-            let ids = [Some(&hop.jti), Some(&hop.credential.id).filter(|_| position == 0)];
-            let revocations = ids
-                .into_iter()
-                .flatten()
-                .map(|id| self.revoked_at(id))
-                .collect::<Result<Vec<_>>>()?;
             Ok(HopView {
                 jti: hop.jti.clone(),
                 key: holder_thumbprint(hop),
@@ -147,7 +141,7 @@ impl Evidence {
                 credential: hop.credential.clone(),
                 trigger: hop.trigger.clone(),
                 exp: hop.exp.clone(),
-                revoked_at: revocations.into_iter().flatten().min_by_key(Timestamp::unix_nanos),
+                revoked_at: self.revoked_at(hop)?,
                 status: verdict.status(),
                 reason: verdict.reason().into(),
                 grant: hop.authorization_details.iter().map(Raw::compact).collect(),
@@ -242,6 +236,9 @@ pub(crate) fn check_grant(judged: &Judged) -> GrantCheck {
             format!("a grant does not cover a receipt of kind {}", receipt.kind),
         ),
         Some(Coverage::Outside(reason)) => (Within::No, moved().unwrap_or(reason.clone())),
+        Some(_) if judged.standing() == Status::Broken => {
+            (Within::Unknown, "the chain is broken, so its grant authorises nothing".into())
+        }
         Some(Coverage::Unknown) if grant.is_some_and(Grant::is_whole_authority) => (
             Within::Unknown,
             "it had the person's whole authority, which lists no operations".into(),

@@ -5,6 +5,11 @@ use behalf_json::Raw;
 use crate::{Kind, Outcome, OutcomeStatus, ProvenanceSource, Receipt};
 
 impl Receipt {
+    /// Its first payload slot with this role.
+    pub fn slot(&self, role: &str) -> Option<&crate::PayloadSlot> {
+        self.payload.iter().flatten().find(|slot| slot.role.as_deref() == Some(role))
+    }
+
     /// Its chain, root first. Empty with no `authority`.
     pub fn hops(&self) -> &[crate::Hop] {
         self.authority.as_ref().map_or(&[], |authority| &authority.chain)

@@ -5,14 +5,14 @@ use std::io::Write;
 
 use behalf_chain::{MAX_TOKEN_BYTES, is_hop_token};
 use behalf_dsse::{Envelope, PublicKey};
-use behalf_json::{Document, Node};
+use behalf_json::{Document, Node, Raw};
 use behalf_log::export::{Header, Writer};
 use behalf_log::tlog::{AppendError, Checkpoint};
 use behalf_log::{CarriedKeys, Tokens};
 use behalf_merkle::{TreeHasher, leaf_hash};
 use behalf_payload::{Fetched, fetch};
 use behalf_receipt::{
-    Custody, Digest, Kind, PAYLOAD_TYPE, PayloadSlot, SlotState, Thumbprint, Timestamp,
+    Custody, Digest, Kind, LinkRel, PAYLOAD_TYPE, PayloadSlot, SlotState, Thumbprint, Timestamp,
 };
 
 use super::error::{At, Error};
@@ -21,7 +21,7 @@ use super::{Home, LOG};
 /// A larger refused receipt is exported as a payload, without what it refers to.
 const MAX_REFUSED_BYTES: u64 = 64 << 20;
 
-/// Which receipts to export. By default, all.
+/// Which receipts to export. By default, all. The revocations of their hops go with them.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     /// Only those of these runs, if any are given.
@@ -46,6 +46,8 @@ pub struct Exported {
 #[derive(Default)]
 pub(super) struct References {
     tokens: BTreeSet<Digest>,
+    /// The digests of the `jti`s and credential ids that a revocation could name.
+    credentials: BTreeSet<Digest>,
     pub(super) keys: BTreeMap<Thumbprint, PublicKey>,
     blobs: Exported,
 }
@@ -84,6 +86,9 @@ impl References {
             .into_iter()
             .flat_map(Node::items)
         {
+            let ids = [hop.get("jti"), hop.get("credential").and_then(|it| it.get("id"))];
+            self.credentials
+                .extend(ids.into_iter().filter_map(|id| Some(Digest::of(&*id?.as_str()?))));
             self.tokens.extend(digest(hop, &["verification", "evidence_ref"]));
             if let Some(id_token) = digest(hop, &["root_principal_binding", "id_token_ref"]) {
                 self.blobs.identity.insert(id_token);
@@ -104,6 +109,14 @@ impl References {
     }
 }
 
+/// The digest of each credential that a receipt of any version revokes.
+fn revoked_by(receipt: Node<'_>) -> impl Iterator<Item = Digest> {
+    let links = receipt.get("links").into_iter().flat_map(Node::items);
+    let revokes = links
+        .filter(|link| link.get("rel").is_some_and(|rel| rel.is_str(LinkRel::Revokes.as_str())));
+    revokes.filter_map(|link| Some(Digest::of(&*link.get("anchor")?.get("jti")?.as_str()?)))
+}
+
 /// Asks the model's rule about a slot of any version, by the two members that the rule reads.
 fn is_dropped(slot: Node<'_>) -> bool {
     let text = |name| slot.get(name).and_then(Node::as_str).unwrap_or_default();
@@ -116,17 +129,34 @@ impl Home {
     /// Writes an export with the hop tokens of its receipts, and never a payload or an ID token.
     pub fn export(&self, selection: &Selection, out: impl Write) -> Result<Exported, Error> {
         let (tree, keys) = (self.signed_tree()?, self.known_emitters()?);
-        let mut references = References::default();
-        self.each_entry(&tree, &keys, selection, |_, receipt, signer| {
-            references.add(self, receipt, signer);
+        let (mut references, mut revocations) = (References::default(), Vec::new());
+        self.each_entry(&tree, &keys, |_, receipt, signer| {
+            if selection.includes(receipt) {
+                references.add(self, receipt, signer);
+            } else if revoked_by(receipt).next().is_some() {
+                revocations.push((Raw::from(receipt), signer.clone()));
+            }
             Ok(())
         })?;
+        let credentials = std::mem::take(&mut references.credentials);
+        let concerns_them =
+            |receipt: Node<'_>| revoked_by(receipt).any(|id| credentials.contains(&id));
+        for (receipt, signer) in &revocations {
+            if let Some(receipt) =
+                Document::parse(receipt.as_str()).ok().filter(|it| concerns_them(it.root()))
+            {
+                references.add(self, receipt.root(), signer);
+            }
+        }
         let tokens = self.hop_tokens(&mut references);
         let signers = references.keys.values().chain([self.vkey.key()]).cloned();
         let header = Header { tokens, ..Header::new(self.vkey.name(), signers) };
 
         let mut writer = Writer::new(out, &header)?;
-        self.each_entry(&tree, &keys, selection, |envelope, _, signer| {
+        self.each_entry(&tree, &keys, |envelope, receipt, signer| {
+            if !selection.includes(receipt) && !concerns_them(receipt) {
+                return Ok(());
+            }
             Ok(writer.push(&envelope.open(PAYLOAD_TYPE, signer).at(self.path.join(LOG))?)?)
         })?;
         self.with_appender(|appender| Ok(writer.finish(appender.signer).map(drop)?))?;
@@ -161,22 +191,19 @@ impl Home {
         references.tokens.iter().filter_map(token).collect()
     }
 
-    /// Shows each selected entry to `visit`, and fails at the end unless the entries give the
+    /// Shows each entry to `visit`, and fails at the end unless the entries give the
     /// signed root: the log key must not vouch for a folder that someone has altered.
     fn each_entry(
         &self,
         tree: &Checkpoint,
         keys: &CarriedKeys,
-        selection: &Selection,
         mut visit: impl FnMut(&Envelope<'_>, Node<'_>, &PublicKey) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let (mut entries, mut entry, mut root) =
             (self.log.entries(0, tree.size), Vec::new(), TreeHasher::default());
         while entries.read_entry(&mut entry)?.is_some() {
             root.push(leaf_hash(&entry));
-            self.read_entry(&entry, keys, |envelope, receipt, signer| {
-                if selection.includes(receipt) { visit(envelope, receipt, signer) } else { Ok(()) }
-            })?;
+            self.read_entry(&entry, keys, &mut visit)?;
             entry.clear();
         }
         if root.finish() == tree.root {

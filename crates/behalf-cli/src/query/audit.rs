@@ -60,6 +60,12 @@ fn describe(audit: &behalf_query::Audit) -> String {
     [
         section("Standing", Vec::from_iter(shares).join(", "), String::new()),
         credentials("Revoked", "revoked", &audit.revoked),
+        audit
+            .gaps
+            .as_ref()
+            .map_or("  an export has only the revocations that were put in it\n".into(), |_| {
+                String::new()
+            }),
         credentials("Expired", "expired", &audit.expired),
         steps("Out of grant", "call", &audit.out_of_grant),
         steps("Orphans", "call", &audit.orphans),

@@ -33,7 +33,9 @@ impl Diff {
 pub(super) fn describe(diff: &behalf_query::Diff) -> String {
     let (a, b, calls) = (inert(&diff.a), inert(&diff.b), count(diff.steps.len(), "call"));
     let Some(same) = diff.first_divergence else {
-        return format!("{a} and {b} do not differ in their {calls}\n");
+        return format!(
+            "{a} and {b} do not differ in the payloads and outcomes of their {calls}\n"
+        );
     };
     let headline = format!(
         "{BOLD}{a} and {b} diverge after {}{BOLD:#}, and {} of {calls} differ\n",

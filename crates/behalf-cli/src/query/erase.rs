@@ -16,7 +16,7 @@ use crate::{Failure, home, terminal};
 #[derive(clap::Args)]
 #[command(
     group = clap::ArgGroup::new("scope").required(true),
-    after_help = "Exit status: 0 erased, 1 not confirmed, 2 any failure.\n\nExample:\n  behalf erase --subject customer-17"
+    after_help = "Exit status: 0 erased, 1 not confirmed or not all found, 2 any failure.\n\nExample:\n  behalf erase --subject customer-17"
 )]
 pub(crate) struct Erase {
     /// The blobs' digests, as `behalf show RUN:STEP` gives them
@@ -60,7 +60,7 @@ impl Erase {
         let plan = plan?;
         terminal::prompt(&describe(&plan));
 
-        let confirmed = self.yes || plan.blobs.is_empty() || ask()?;
+        let confirmed = self.yes || (plan.blobs.is_empty() && plan.alias_of.is_none()) || ask()?;
         // Even with nothing to delete, this finishes an erasure that was cut short.
         let notices =
             if confirmed { plan.carry_out(&recorder, self.reason.as_deref())? } else { Vec::new() };
@@ -74,7 +74,14 @@ impl Erase {
                 false => "nothing was erased: answer yes, or add --yes\n".into(),
             },
         )?;
-        Ok(ExitCode::from(u8::from(!confirmed)))
+        let unread = plan.evidence.left_out;
+        if confirmed && unread > 0 {
+            terminal::warn(format_args!(
+                "{} could not be read, whose payloads may remain: mend the log, and erase again",
+                count(unread, "receipt")
+            ));
+        }
+        Ok(ExitCode::from(u8::from(!confirmed || unread > 0)))
     }
 }
 
@@ -84,7 +91,7 @@ fn ask() -> io::Result<bool> {
     Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
 }
 
-fn describe(Erasure { blobs, shared_with, open_calls, .. }: &Erasure) -> String {
+fn describe(Erasure { blobs, shared_with, open_calls, alias_of, .. }: &Erasure) -> String {
     let mut text = format!("{} will go:\n", count(blobs.len(), "blob"));
     for blob in blobs {
         let [role, run] =
@@ -93,16 +100,25 @@ fn describe(Erasure { blobs, shared_with, open_calls, .. }: &Erasure) -> String 
     }
     if shared_with.count > 0 {
         text += &format!(
-            "{} will lose a blob too, having the same bytes:\n{}",
+            "They are also named by {}:\n{}",
             count(shared_with.count, "receipt"),
             listed("  ", shared_with)
         );
+    }
+    if alias_of.is_some() {
+        text += "The subject's alias goes too.\n";
     }
     if *open_calls > 0 {
         text += &format!(
             "{} under way: erase again once their results are in.\n",
             count(*open_calls, "call")
         );
+    }
+    if blobs
+        .iter()
+        .any(|blob| blob.role.as_deref().is_none_or(|role| ["id-token", "token"].contains(&role)))
+    {
+        text += "Receipts that rest on an erased token or ID token are at best asserted from then on.\n";
     }
     text + "The receipts stay, with their targets, outcomes, subjects and argument names.\n"
 }

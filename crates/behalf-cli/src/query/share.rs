@@ -90,6 +90,11 @@ impl Source {
         path: Option<&Path>,
         write: impl FnOnce(&mut dyn std::io::Write) -> Result<(), Failure>,
     ) -> Result<ExitCode, Failure> {
+        if path.zip(self.from.as_ref()).is_some_and(|(out, from)| {
+            out.canonicalize().is_ok_and(|out| from.canonicalize().ok() == Some(out))
+        }) {
+            return Err("--output names the evidence itself".into());
+        }
         let written = write_to(path, write);
         if let Some(path) = path.filter(|path| *path != Path::new("-")) {
             return self.answer(

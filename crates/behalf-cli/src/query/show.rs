@@ -35,8 +35,19 @@ impl Runs {
                 .unwrap_or(0);
             let more = (found.total > found.runs.len() as u64)
                 .then(|| format!("the latest {} of {} runs\n", found.runs.len(), found.total));
+            let since = evidence.integrity().verified_at;
+            let as_indexed = (self.source.from.is_none() && found.total > 0).then(|| {
+                format!("{FAINT}as indexed; the whole log was last verified at {since}{FAINT:#}\n")
+            });
             let none = (found.total == 0).then(|| "there are no runs\n".into());
-            found.runs.iter().map(|run| run_line(run, width)).chain(more).chain(none).collect()
+            found
+                .runs
+                .iter()
+                .map(|run| run_line(run, width))
+                .chain(more)
+                .chain(none)
+                .chain(as_indexed)
+                .collect()
         })
     }
 }
@@ -61,7 +72,7 @@ fn run_line(run: &RunSummary, width: usize) -> String {
     let last = run.last.as_ref().map(|time| time.as_str()).unwrap_or_default();
     format!(
         "{BOLD}{:<width$}{BOLD:#}  {FAINT}{last}{FAINT:#}  {}: {}\n",
-        inert(&run.run),
+        inert(if run.run.is_empty() { "(no run)" } else { &run.run }),
         count(run.receipts, "receipt"),
         counts.join(", ")
     )

@@ -73,6 +73,14 @@ impl Source {
             .with_progress(bar.updater());
         let evidence = match path {
             _ if path == Path::new("-") => Evidence::of_export(io::stdin().lock(), verifier),
+            _ if Home::exists(path) => {
+                return Err(refusal(
+                    "--from",
+                    path,
+                    "it is a home: set BEHALF_HOME to it, or give its log folder",
+                )
+                .into());
+            }
             _ if path.is_dir() => Evidence::of_log(path, verifier),
             _ => File::open(path)
                 .map_err(Into::into)
@@ -115,6 +123,11 @@ pub(super) fn warn_unless_intact(integrity: &Integrity) {
         terminal::warn(format_args!(
             "the evidence is {verdict}, and {left_out} of its {receipts} receipts are left out"
         ));
+        if *left_out > 0 {
+            terminal::warn(
+                "  a step that is left out has no number, so later ones shift, and a diff takes it for dropped",
+            );
+        }
         problems.iter().for_each(|problem| terminal::warn(format_args!("  {problem}")));
     }
 }

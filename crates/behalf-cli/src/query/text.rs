@@ -26,18 +26,22 @@ pub(super) fn time(step: &Step) -> String {
 
 /// What a step did, how it ended, how it stands and where it came from.
 pub(super) fn summary(step: &Step) -> String {
-    let flag = if step.inspected.findings().is_empty() {
-        step.is_out_of_grant().then_some("out of grant")
-    } else {
-        Some("FAILED")
-    };
+    let flags = [
+        (!step.inspected.findings().is_empty(), "FAILED"),
+        (step.is_out_of_grant(), "out of grant"),
+        (step.after_revocation_of.is_some(), "after revocation"),
+    ];
     format!(
         "{BOLD}{}{BOLD:#}  {}  {}  {FAINT}{}{FAINT:#}{}",
         inert(&step.title()),
         toned(step.status()),
         toned(&step.standing()),
         inert(&step.provenance()),
-        flag.map(|flag| format!("  {BAD}{flag}{BAD:#}")).unwrap_or_default()
+        flags
+            .iter()
+            .filter(|(holds, _)| *holds)
+            .map(|(_, flag)| format!("  {BAD}{flag}{BAD:#}"))
+            .collect::<String>()
     )
 }
 

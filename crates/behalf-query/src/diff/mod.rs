@@ -8,7 +8,7 @@ use behalf_verifier::receipt::Kind;
 use rayon::prelude::*;
 use serde::Serialize;
 pub use values::Difference;
-use values::{differences, slot};
+use values::differences;
 
 use crate::error::Result;
 use crate::{Evidence, Step};
@@ -131,7 +131,7 @@ fn shapes(steps: &[Step]) -> Vec<Shape<'_>> {
     let shapes = steps.iter().map(|step| Shape {
         step_key: step.receipt().and_then(|receipt| receipt.step_key),
         operation: step.receipt().map_or("", |receipt| &receipt.operation.name),
-        input: step.receipt().and_then(|receipt| Some(slot(receipt, "input")?.digest)),
+        input: step.receipt().and_then(|receipt| Some(receipt.slot("input")?.digest)),
     });
     shapes.collect()
 }

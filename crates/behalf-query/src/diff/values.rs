@@ -68,7 +68,7 @@ impl Difference {
 pub(super) fn differences(a: &Receipt, b: &Receipt, blobs: Option<&Verifier>) -> Vec<Difference> {
     let mut found = Vec::new();
     for role in ["input", "output"] {
-        let [a, b] = [a, b].map(|receipt| slot(receipt, role));
+        let [a, b] = [a, b].map(|receipt| receipt.slot(role));
         if a.map(|slot| slot.digest) != b.map(|slot| slot.digest) {
             let read = |slot: Option<&PayloadSlot>| {
                 blob(blobs?, &slot.filter(|it| !is_dropped(it))?.digest, MAX_COMPARED_BYTES)
@@ -90,10 +90,6 @@ pub(super) fn differences(a: &Receipt, b: &Receipt, blobs: Option<&Verifier>) ->
         }
     }
     found
-}
-
-pub(super) fn slot<'r>(receipt: &'r Receipt, role: &str) -> Option<&'r PayloadSlot> {
-    receipt.payload.iter().flatten().find(|slot| slot.role.as_deref() == Some(role))
 }
 
 fn members(Receipt { kind, operation, .. }: &Receipt) -> Vec<(String, Raw)> {

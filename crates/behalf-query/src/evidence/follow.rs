@@ -5,11 +5,11 @@ use behalf_merkle::{TreeHasher, leaf_hash};
 use behalf_verifier::log::tlog::{Checkpoint, LogDir, Offsets, TILE_WIDTH};
 use behalf_verifier::payload::Fetched;
 use behalf_verifier::receipt::Digest;
-use behalf_verifier::{Carried, Trust, Verifier};
+use behalf_verifier::{Carried, FindingClass, Inspected, Trust, Verifier};
 
 use super::{Entries, Evidence, PAGE, add_findings, blob, in_bundle, rebuild};
-use crate::error::Result;
-use crate::index::{Index, State, Writer};
+use crate::error::{Error, Result};
+use crate::index::{Index, State, Writer, is_damage};
 
 const INDEX: &str = "index.sqlite";
 
@@ -26,12 +26,24 @@ impl Evidence {
     }
 
     fn open_home(home: &Home, recheck: bool) -> Result<Self> {
+        match Self::catch_up(home, recheck) {
+            Err(Error::Index(error)) if is_damage(&error) => {
+                let _ = std::fs::remove_file(home.path().join(INDEX));
+                Self::catch_up(home, recheck)
+            }
+            opened => opened,
+        }
+    }
+
+    fn catch_up(home: &Home, recheck: bool) -> Result<Self> {
         let (index, folder) = (Index::open(&home.path().join(INDEX))?, home.log_path());
         let verifier = Verifier::new(home.trust()?).with_blobs(home.blobs().clone());
         let (tree, log) = (home.signed_tree(), LogDir::new(&folder));
         let trust = verifier.trust().to_json()?;
         let usable = || {
-            index.state().filter(|state| !recheck && still_holds(state, &trust, &index, &verifier))
+            index.state().filter(|state| {
+                !recheck && state.is_settled && still_holds(state, &trust, &index, &verifier)
+            })
         };
         let followed = |verifier, index, state: State| {
             let entries = Entries::of_log(&folder, &state);
@@ -40,6 +52,7 @@ impl Evidence {
                 carried: Carried::default(),
                 index,
                 report: None,
+                revocations: Default::default(),
                 entries,
                 integrity: state.integrity.into(),
             }
@@ -130,7 +143,10 @@ fn follow(
             places.into_iter().zip(verifier.inspect(&page, &Carried::default()))
         {
             // Only verifying the whole can say what is wrong with it.
-            let Some(inspected) = inspected else { return Ok(false) };
+            let is_sound = |it: &Inspected| {
+                it.findings().iter().all(|(class, _)| *class != FindingClass::Payload)
+            };
+            let Some(inspected) = inspected.filter(is_sound) else { return Ok(false) };
             add_findings(&mut state.integrity, index, &inspected);
             writer.add(index, offset.into(), &inspected)?;
         }

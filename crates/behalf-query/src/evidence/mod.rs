@@ -3,14 +3,16 @@
 mod follow;
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
+use behalf_verifier::FindingClass::{Attribution, Delegation, Schema, Signer};
 use behalf_verifier::log::tlog::LogDir;
 use behalf_verifier::payload::{Fetched, fetch};
-use behalf_verifier::receipt::Digest;
-use behalf_verifier::{Carried, Inspected, Report, Scanned, Verifier, Visitor};
+use behalf_verifier::receipt::{Digest, Receipt, Timestamp};
+use behalf_verifier::{Carried, Inspected, Judged, Report, Scanned, Verifier, Visitor};
 
 use crate::Integrity;
 use crate::error::{Result, refused};
@@ -27,6 +29,8 @@ pub struct Evidence {
     pub(crate) index: Index,
     /// The verification of the whole, if that was done on opening.
     pub(crate) report: Option<Report>,
+    /// When each credential that was asked about was revoked.
+    pub(crate) revocations: RefCell<HashMap<String, Option<Timestamp>>>,
     entries: Entries,
     integrity: RefCell<Integrity>,
 }
@@ -46,6 +50,12 @@ pub(crate) struct Loaded {
     /// Its index in the evidence.
     pub(crate) position: u64,
     pub(crate) inspected: Inspected,
+}
+
+impl Loaded {
+    pub(crate) fn receipt(&self) -> Option<&Receipt> {
+        self.inspected.judged().map(Judged::receipt)
+    }
 }
 
 impl Evidence {
@@ -97,6 +107,7 @@ impl Evidence {
                 carried,
                 index,
                 report: Some(report),
+                revocations: RefCell::default(),
                 entries,
                 integrity: state.integrity.into(),
             }),
@@ -110,6 +121,9 @@ impl Evidence {
 
     /// The receipts in these rows of the index, less any that no longer check.
     pub(crate) fn load(&self, rows: &[i64]) -> Result<Vec<Loaded>> {
+        if rows.is_empty() {
+            return Ok(Vec::new());
+        }
         let sql = "SELECT run, position, place, leaf FROM receipts WHERE row = ?";
         let mut places = Vec::new();
         for &row in rows {
@@ -127,25 +141,29 @@ impl Evidence {
         let entries = self
             .entries
             .read(places.iter().map(|&(_, _, position, place, _)| (position, place)))?;
-        let (mut loaded, mut integrity) = (Vec::new(), self.integrity.borrow_mut());
+        let mut loaded = Vec::new();
         for ((row, run, position, _, leaf), inspected) in
             places.into_iter().zip(self.verifier.inspect(&entries, &self.carried))
         {
             match inspected.filter(|inspected| inspected.leaf_hash() == leaf) {
                 Some(inspected) => {
-                    add_findings(&mut integrity, position, &inspected);
+                    add_findings(&mut self.integrity.borrow_mut(), position, &inspected);
                     loaded.push(Loaded { row, run, position, inspected });
                 }
-                None => {
-                    integrity.left_out += 1;
-                    integrity.add_finding(format!(
-                        "content at index {position}: it has changed since it was indexed"
-                    ));
-                    self.index.distrust()?;
-                }
+                None => self.disown(position)?,
             }
         }
         Ok(loaded)
+    }
+
+    /// Leaves out a receipt that is not what the index says, and has the index rebuilt next time.
+    pub(crate) fn disown(&self, position: u64) -> Result<()> {
+        let mut integrity = self.integrity.borrow_mut();
+        integrity.left_out += 1;
+        integrity.add_finding(format!(
+            "content at index {position}: it has changed since it was indexed"
+        ));
+        self.index.distrust()
     }
 
     /// What the blob store has under `digest`. A blob of over `keep` bytes is only hashed.
@@ -195,8 +213,12 @@ fn rebuild(
     });
     failure.map_or(Ok(()), Err)?;
     let tree = scanned.carried.checkpoint.as_ref().map(|tree| (tree.size, tree.root));
-    let state =
+    let mut state =
         State::new(verifier.trust().to_json()?, tree, Integrity::of(&scanned.report, writer.added));
+    // What a signer got wrong stays wrong. Any other fault may be mended, and is looked at again.
+    let is_lasting = |class| matches!(class, Signer | Schema | Delegation | Attribution);
+    state.is_settled = scanned.report.unreadable.is_none()
+        && scanned.report.findings.counts().all(|(class, _)| is_lasting(class));
     writer.commit(&state).map(|()| (scanned, state))
 }
 

@@ -42,6 +42,7 @@ pub(crate) enum Key {
     Jti,
     Blob,
     Erased,
+    Revoked,
     /// The leaf hash of a receipt that this one links to.
     LinksTo,
     /// The leaf hash of an approval itself.
@@ -61,6 +62,10 @@ pub(crate) fn micros(time: &Timestamp) -> i64 {
     time.unix_nanos().div_euclid(1000) as i64
 }
 
+pub(crate) fn is_damage(error: &rusqlite::Error) -> bool {
+    matches!(error.sqlite_error_code(), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt))
+}
+
 /// How far the index has come.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct State {
@@ -70,11 +75,13 @@ pub(crate) struct State {
     /// The size and root of the log that it covers.
     pub(crate) tree: Option<(u64, Digest)>,
     pub(crate) integrity: Integrity,
+    /// Whether its integrity may be taken over without another look.
+    pub(crate) is_settled: bool,
 }
 
 impl State {
     pub(crate) fn new(trust: String, tree: Option<(u64, Digest)>, integrity: Integrity) -> Self {
-        Self { version: VERSION, trust, tree, integrity }
+        Self { version: VERSION, trust, tree, integrity, is_settled: true }
     }
 }
 
@@ -87,28 +94,12 @@ impl Index {
         Ok(Self::connect(Path::new(""))?)
     }
 
-    /// One that is damaged is started afresh.
     pub(crate) fn open(path: &Path) -> Result<Self> {
-        // Made here because SQLite would let others read it.
-        let create = || path.parent().map(tempfile::NamedTempFile::new_in).transpose();
-        if !path.exists() {
-            let _ = create()?.map(|file| file.persist_noclobber(path));
+        // Made here because SQLite would let others read it. Another process may make it first.
+        if let Some(folder) = path.parent().filter(|_| !path.exists()) {
+            let _ = tempfile::NamedTempFile::new_in(folder)?.persist_noclobber(path);
         }
-        match Self::connect(path) {
-            Err(error)
-                if matches!(
-                    error.sqlite_error_code(),
-                    Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt)
-                ) =>
-            {
-                create()?
-                    .map(|file| file.persist(path))
-                    .transpose()
-                    .map_err(std::io::Error::from)?;
-                Ok(Self::connect(path)?)
-            }
-            connected => Ok(connected?),
-        }
+        Ok(Self::connect(path)?)
     }
 
     fn connect(path: &Path) -> rusqlite::Result<Self> {
@@ -138,7 +129,14 @@ impl Index {
         values: impl Params,
         read: impl FnMut(&rusqlite::Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self.0.prepare_cached(sql)?.query_map(values, read)?.collect::<rusqlite::Result<_>>()?)
+        let rows = self
+            .0
+            .prepare_cached(sql)
+            .and_then(|mut statement| statement.query_map(values, read)?.collect());
+        if rows.as_ref().is_err_and(is_damage) {
+            let _ = self.0.path().map(std::fs::remove_file);
+        }
+        Ok(rows?)
     }
 
     /// The first column of each row.

@@ -5,13 +5,15 @@ use std::collections::{HashMap, HashSet};
 use behalf_json::{Document, Node};
 use behalf_verifier::chain::Method;
 use behalf_verifier::chain::grant::Coverage;
-use behalf_verifier::payload::is_dropped;
+
 use behalf_verifier::receipt::{Correlation, Kind, OutcomeStatus, Receipt};
 use behalf_verifier::{Content, Inspected, Judged};
 use rusqlite::{Params, Transaction, TransactionBehavior, params};
 
 use super::{Index, Key, State, flag, micros};
+use crate::audit::revoked_by;
 use crate::error::Result;
+use crate::payload::kept_slots;
 
 /// How many runs, chains and operations are remembered as written.
 const REMEMBERED: usize = 1 << 16;
@@ -102,12 +104,7 @@ impl Writer<'_> {
         let row = self.insert((position, place), inspected, basics)?;
         tags(inspected, receipt)
             .try_for_each(|key| self.run("INSERT INTO tags VALUES (?, ?)", [key, row]))?;
-        let slots = receipt
-            .payload
-            .iter()
-            .flatten()
-            .filter(|slot| receipt.kind != Kind::ErasureNotice && !is_dropped(slot));
-        for digest in slots.map(|slot| slot.digest).chain(receipt.raw_frame_ref) {
+        for digest in kept_slots(receipt).map(|slot| slot.digest).chain(receipt.raw_frame_ref) {
             self.run("INSERT INTO blobs VALUES (?, ?)", [Key::Blob.of(digest.as_bytes()), row])?;
         }
         let operation = Key::Column.of(&receipt.operation.name);
@@ -267,5 +264,6 @@ fn tags<'a>(inspected: &Inspected, receipt: &'a Receipt) -> impl Iterator<Item =
         .chain(
             approved.filter(move |_| is_approval).map(|intent| Key::Approves.of(intent.as_bytes())),
         )
+        .chain(revoked_by(receipt).map(|jti| Key::Revoked.of(jti)))
         .chain(is_approval.then(|| Key::Approval.of(inspected.leaf_hash().as_bytes())))
 }
