@@ -29,6 +29,9 @@ pub fn inert(text: &str, most: usize) -> String {
 
 /// Compact JSON with all but plain characters escaped, as JSON itself does not demand.
 pub fn inert_json(json: &str) -> String {
+    if json.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return json.into();
+    }
     let mut line = String::with_capacity(json.len());
     for character in json.chars() {
         if is_plain(character) {

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use behalf_capture::{
-    Context, Delegation, Home, Login, NewHop, Options, Outcome, Policy, Recorder, new_key,
+    Context, Delegation, Home, Login, NewHop, Options, Outcome, Recorder, new_key,
 };
 use behalf_verifier::chain::grant::Narrowing;
 use behalf_verifier::chain::{Chain, IdentityProvider, holder_thumbprint};
@@ -27,8 +27,8 @@ const POLICY: &str = r#"{"version":"behalf.sh/tool-policy/v1","default":"low","r
 /// Logs in at a provider made for the purpose, delegates twice, and records [`RUNS`]. Give it a
 /// scratch home: that provider is pinned there.
 pub fn record(home: Home) -> Result<Recorder> {
-    let policy = Some(Policy::from_json(POLICY).map_err(refused)?);
-    let recorder = Recorder::new(home, Options { policy, drain: false, ..Options::default() })?;
+    std::fs::write(Home::policy_file(home.path()), POLICY)?;
+    let recorder = Recorder::new(home, Options { drain: false, ..Options::default() })?;
     let login = log_in(&recorder)?;
     let desk = delegate(
         &recorder,

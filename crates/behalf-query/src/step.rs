@@ -12,7 +12,7 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use crate::error::{Error, Result};
-use crate::evidence::Loaded;
+use crate::evidence::{Loaded, PAGE};
 use crate::why::check_grant;
 use crate::{Best, Evidence};
 
@@ -46,7 +46,10 @@ impl Evidence {
     }
 
     pub(crate) fn steps(&self, rows: &[i64]) -> Result<Vec<Step>> {
-        self.number(self.load(rows)?)
+        let mut loaded = Vec::new();
+        // By the page, so that the same memory serves for the entries as they are read.
+        rows.chunks(PAGE).try_for_each(|page| self.load(page).map(|page| loaded.extend(page)))?;
+        self.index.reading(|| self.number(loaded))
     }
 
     fn number(&self, loaded: Vec<Loaded>) -> Result<Vec<Step>> {
@@ -59,7 +62,7 @@ impl Evidence {
 
             let receipt = inspected.judged().map(Judged::receipt);
             if receipt.is_some_and(|it| it.run_id.as_deref().unwrap_or_default() != name) {
-                self.disown(position)?;
+                self.disown(position);
             } else if let Some(&number) = numbers.get(&row) {
                 steps.push(Step {
                     after_revocation_of: receipt

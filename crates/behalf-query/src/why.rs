@@ -1,6 +1,7 @@
 //! On whose behalf a step was taken, and whether its grant covered it.
 
 use behalf_json::{Raw, Value};
+use behalf_verifier::attribution::weaker;
 use behalf_verifier::chain::grant::{COMPARATOR_VERSION, Coverage, Grant, Relation};
 use behalf_verifier::chain::{Verdict, holder_thumbprint, unverified_name};
 use behalf_verifier::receipt::{
@@ -133,7 +134,13 @@ impl Evidence {
     /// With no `aliases`, nobody is named.
     pub(crate) fn hops(&self, judged: &Judged, aliases: Option<&Aliases>) -> Result<Vec<HopView>> {
         let view = |(position, (hop, verdict)): (usize, (&Hop, &Verdict))| {
-            let is_person = position == 0 && verdict.status() == Status::Verified;
+            // The recorder saw what a reader cannot, such as a call that came with no proof.
+            let (recorded, status) =
+                (&hop.verification, weaker(hop.verification.status, verdict.status()));
+            let as_recorded = || {
+                format!("its recorder found: {}", recorded.method.as_deref().unwrap_or("no more"))
+            };
+            let is_person = position == 0 && status == Status::Verified;
             Ok(HopView {
                 jti: hop.jti.clone(),
                 key: holder_thumbprint(hop),
@@ -142,8 +149,12 @@ impl Evidence {
                 trigger: hop.trigger.clone(),
                 exp: hop.exp.clone(),
                 revoked_at: self.revoked_at(hop)?,
-                status: verdict.status(),
-                reason: verdict.reason().into(),
+                status,
+                reason: if status == verdict.status() {
+                    verdict.reason().into()
+                } else {
+                    as_recorded()
+                },
                 grant: hop.authorization_details.iter().map(Raw::compact).collect(),
                 changes: judged
                     .delta(position)

@@ -107,6 +107,11 @@ impl Home {
         path.join(TRUST)
     }
 
+    /// Where the home in `path` has its policy, if it has one.
+    pub fn policy_file(path: &Path) -> PathBuf {
+        path.join(POLICY)
+    }
+
     /// Opens the home in `path`, making it if there is none.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         Self::open_with(path.as_ref(), &|folder| Arc::new(folder))
@@ -164,7 +169,7 @@ impl Home {
 
     /// The policy in `policy.json`, or the default one if there is no such file.
     pub fn policy(&self) -> Result<Policy, Error> {
-        let path = self.path.join(POLICY);
+        let path = Self::policy_file(&self.path);
         read_if_present(&path)?
             .map_or_else(|| Ok(Policy::default()), |file| Policy::from_json(file).at(path))
     }

@@ -105,9 +105,11 @@ impl Source {
         }
         let integrity = evidence.integrity();
         let printed = answer.map_err(Into::into).and_then(|answer| {
+            // The process is about to end, and freeing a large answer takes a tenth of its time.
+            let answer = &*std::mem::ManuallyDrop::new(answer);
             self.output.print(
-                &Answer { verdict: integrity.verdict(), evidence: &integrity, answer: &answer },
-                || text(&answer),
+                &Answer { verdict: integrity.verdict(), evidence: &integrity, answer },
+                || text(answer),
             )
         });
         // Last, so that it is what stays on the screen; and even after an error, which it may explain.
@@ -138,8 +140,11 @@ impl Output {
         answer: &impl Serialize,
         text: impl FnOnce() -> String,
     ) -> Result<ExitCode, Failure> {
-        let text = if self.json { terminal::json(answer)? } else { text() };
-        match anstream::stdout().write_all(text.as_bytes()) {
+        let written = match self.json {
+            true => terminal::print(&terminal::json(answer)?),
+            false => anstream::stdout().write_all(text().as_bytes()),
+        };
+        match written {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
             _ => Ok(ExitCode::SUCCESS),
         }

@@ -79,7 +79,7 @@ impl Evidence {
         })?;
         if let Err(error) = tree {
             state.integrity.add_problem(format!("receipts may be waiting in the spool: {error}"));
-            index.distrust()?;
+            index.distrust();
         }
         Self::scanned(verifier, index, Entries::of_log(&folder, &state), scanned, state)
     }

@@ -125,9 +125,8 @@ impl Evidence {
             return Ok(Vec::new());
         }
         let sql = "SELECT run, position, place, leaf FROM receipts WHERE row = ?";
-        let mut places = Vec::new();
-        for &row in rows {
-            places.extend(self.index.all(sql, [row], |it| {
+        let place = |&row: &i64| {
+            self.index.all(sql, [row], |it| {
                 let leaf = Digest::from(it.get::<_, [u8; 32]>(3)?);
                 Ok((
                     row,
@@ -136,8 +135,10 @@ impl Evidence {
                     it.get::<_, i64>(2)? as u64,
                     leaf,
                 ))
-            })?);
-        }
+            })
+        };
+        let places =
+            self.index.reading(|| rows.iter().map(place).collect::<Result<Vec<_>>>())?.concat();
         let entries = self
             .entries
             .read(places.iter().map(|&(_, _, position, place, _)| (position, place)))?;
@@ -150,20 +151,20 @@ impl Evidence {
                     add_findings(&mut self.integrity.borrow_mut(), position, &inspected);
                     loaded.push(Loaded { row, run, position, inspected });
                 }
-                None => self.disown(position)?,
+                None => self.disown(position),
             }
         }
         Ok(loaded)
     }
 
     /// Leaves out a receipt that is not what the index says, and has the index rebuilt next time.
-    pub(crate) fn disown(&self, position: u64) -> Result<()> {
+    pub(crate) fn disown(&self, position: u64) {
         let mut integrity = self.integrity.borrow_mut();
         integrity.left_out += 1;
         integrity.add_finding(format!(
             "content at index {position}: it has changed since it was indexed"
         ));
-        self.index.distrust()
+        self.index.distrust();
     }
 
     /// What the blob store has under `digest`. A blob of over `keep` bytes is only hashed.

@@ -118,9 +118,19 @@ impl Index {
         serde_json::from_str(&json).ok().filter(|state: &State| state.version == VERSION)
     }
 
-    /// Has the next opening rebuild it.
-    pub(crate) fn distrust(&self) -> Result<()> {
-        Ok(self.0.execute_batch("DELETE FROM state")?)
+    /// Has the next opening rebuild it. That fails only if another process is writing it anyway.
+    pub(crate) fn distrust(&self) {
+        let _ = self.0.execute_batch("DELETE FROM state");
+    }
+
+    /// Runs many small queries under one lock on the file, and not one each.
+    pub(crate) fn reading<T>(&self, queries: impl FnOnce() -> Result<T>) -> Result<T> {
+        let transaction =
+            self.0.is_autocommit().then(|| self.0.unchecked_transaction()).transpose()?;
+        let answer = queries();
+        // There is something to commit only after `distrust`.
+        let _ = transaction.map(rusqlite::Transaction::commit);
+        answer
     }
 
     pub(crate) fn all<T>(

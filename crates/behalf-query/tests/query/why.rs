@@ -6,6 +6,7 @@ use std::fs;
 use behalf_capture::{Context, Event, Outcome, intent_digest};
 use behalf_query::{Aliases, Name, Why, Within};
 use behalf_testkit::{log_receipts, mentions};
+use behalf_verifier::chain::Possession;
 use behalf_verifier::chain::grant::COMPARATOR_VERSION;
 use behalf_verifier::receipt::{HumanInLoop, Kind};
 use serde_json::json;
@@ -40,10 +41,15 @@ fn each_hop_is_judged_at_the_steps_own_time() {
     let run = WORLD.run(0).unwrap();
     let receipts = [
         refund(0, 0, Some(&run)),
-        under(&run.chain, &holds(&run), at_second(90_000, refund(0, 1, Some(&run)))),
+        under(&run.chain, &Possession::Unproved, refund(0, 1, Some(&run))),
+        under(&run.chain, &holds(&run), at_second(90_000, refund(0, 2, Some(&run)))),
     ];
     let desk = Desk::with(&receipts, &[&run]);
-    for (address, statuses) in [("run-0:0", ["verified"; 3]), ("run-0:1", ["broken"; 3])] {
+    for (address, statuses) in [
+        ("run-0:0", ["verified"; 3]),
+        ("run-0:1", ["verified", "verified", "asserted"]),
+        ("run-0:2", ["broken"; 3]),
+    ] {
         assert_eq!(column(&why(&desk, address).hops, "/status"), json!(statuses), "{address}");
     }
 }

@@ -2,6 +2,7 @@
 
 mod cases;
 mod measure;
+mod queries;
 mod recording;
 mod surfaces;
 
@@ -21,7 +22,7 @@ const FOLDER: &str = "target/bench";
 
 #[derive(clap::Args)]
 pub(crate) struct Bench {
-    /// Run only the cases with these names. `million` and `scale-to-a-million` run only when named,
+    /// Run only the cases with these names. Those with `million` in theirs run only when named,
     /// and need 12 GB of disk.
     cases: Vec<String>,
 
@@ -149,7 +150,7 @@ impl Bench {
 }
 
 fn recording_cases() -> impl Iterator<Item = recording::Case> {
-    recording::CASES.into_iter().chain(surfaces::CASES)
+    recording::CASES.into_iter().chain(surfaces::CASES).chain(queries::CASES)
 }
 
 fn folder(case: &Case) -> PathBuf {

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result, ensure};
 use behalf_capture::{Login, Recorder, new_key};
 use behalf_testkit::Provider;
+use behalf_verifier::chain::Chain;
 use serde_json::{Value, json};
 
 use super::recording::{Case, timed};
@@ -55,21 +56,25 @@ fn homes<'p>(program: &'p Path, folder: &Path) -> Result<[Behalf<'p>; 2]> {
     let [bare, logged_in] =
         ["bare", "login"].map(|name| Behalf { program, home: folder.join(name) });
     process::output(&mut bare.command(&["init"]))?;
+    log_in(&Recorder::open_at(&logged_in.home)?)?;
+    Ok([bare, logged_in])
+}
+
+/// Logs in with an RS256 ID token, and gives the root.
+pub(super) fn log_in(recorder: &Recorder) -> Result<Chain> {
     let (provider, device) = (Provider::new()?, new_key()?);
     let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs();
     let mut claims = Provider::claims("person", device.public_key());
     let members = claims.as_object_mut().context("the claims are no object")?;
     members.extend([("iat".into(), now.into()), ("exp".into(), (now + 600).into())]);
-    let recorder = Recorder::open_at(&logged_in.home)?;
-    recorder.log_in(Login {
+    let minted = recorder.log_in(Login {
         device: &device,
         id_token: &provider.sign(&claims.to_string())?,
         provider: provider.pin(),
         jwks: &serde_json::to_vec(&provider.pin().jwks)?,
         lifetime: Duration::from_secs(24 * 3600),
     })?;
-    recorder.home().flush()?;
-    Ok([bare, logged_in])
+    Ok(recorder.home().flush().map(|()| minted.chain)?)
 }
 
 /// Checks that the log is intact, and how many of its receipts are verified and only asserted.
