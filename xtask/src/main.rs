@@ -4,6 +4,7 @@
 //! the generated code does not compile.
 
 mod codegen;
+mod fuzz;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -28,6 +29,8 @@ enum Task {
     Bench(Forwarded),
     /// Kill recording processes 1,000 times, and check that no call is lost.
     Crash,
+    /// Run libFuzzer on each parser.
+    Fuzz(fuzz::Fuzz),
 }
 
 #[derive(clap::Args)]
@@ -43,6 +46,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Task::Vectors(rest) => forward("vectors", "dev", rest),
         Task::Interop(rest) => forward("interop", "dev", rest),
         Task::Bench(rest) => forward("bench", "release", rest),
+        Task::Fuzz(fuzz) => fuzz.run().map(|()| ExitCode::SUCCESS),
         Task::Crash => {
             let test = "test --package behalf-capture --test processes -- --nocapture sigkill";
             run(Command::new(env!("CARGO")).args(test.split(' ')).env("KILLS", "1000"))

@@ -51,6 +51,12 @@ pub fn jws<S: AsRef<[u8]>, E>(
     Ok(format!("{signed}.{}", URL_SAFE_NO_PAD.encode(sign(signed.as_bytes())?)))
 }
 
+/// The header and the claims of a compact JWS, unchecked.
+pub fn decoded(token: &str) -> Vec<String> {
+    let parts = token.split('.').take(2).flat_map(|part| URL_SAFE_NO_PAD.decode(part));
+    parts.map(|part| String::from_utf8_lossy(&part).into()).collect()
+}
+
 /// A little intact evidence, for examples in documentation.
 #[derive(Debug)]
 pub struct Sample {
