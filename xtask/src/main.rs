@@ -5,6 +5,8 @@
 
 mod codegen;
 mod fuzz;
+mod package;
+mod process;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -31,6 +33,8 @@ enum Task {
     Crash,
     /// Run libFuzzer on each parser.
     Fuzz(fuzz::Fuzz),
+    /// Package the crates, and use them from outside the checkout.
+    Package,
 }
 
 #[derive(clap::Args)]
@@ -47,6 +51,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Task::Interop(rest) => forward("interop", "dev", rest),
         Task::Bench(rest) => forward("bench", "release", rest),
         Task::Fuzz(fuzz) => fuzz.run().map(|()| ExitCode::SUCCESS),
+        Task::Package => package::run().map(|()| ExitCode::SUCCESS),
         Task::Crash => {
             let test = "test --package behalf-capture --test processes -- --nocapture sigkill";
             run(Command::new(env!("CARGO")).args(test.split(' ')).env("KILLS", "1000"))

@@ -53,12 +53,14 @@ pub(crate) fn init() -> Result<(), Failure> {
 #[command(after_help = "Example:\n  behalf keys rotate")]
 pub(crate) enum Keys {
     /// List the log's key and each emitter key
+    #[command(after_help = "Example:\n  behalf keys show --json")]
     Show {
         /// Print one JSON object
         #[arg(long)]
         json: bool,
     },
     /// Give each surface a new key. Old receipts still verify
+    #[command(after_help = "Example:\n  behalf keys rotate")]
     Rotate,
 }
 

@@ -22,7 +22,8 @@ use std::error::Error;
 use std::io;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
 
 type Failure = Box<dyn Error>;
 
@@ -30,7 +31,7 @@ type Failure = Box<dyn Error>;
 ///
 /// Receipts are kept in the home: $BEHALF_HOME, or behalf in your data folder.
 #[derive(Parser)]
-#[command(name = "behalf", version)]
+#[command(name = "behalf", version, after_help = "Example:\n  behalf demo")]
 enum Command {
     Demo(query::demo::Demo),
     /// Make the home, if there is none, and say where it is
@@ -55,6 +56,14 @@ enum Command {
     Trust(trust::Trust),
     #[command(subcommand)]
     Keys(home::Keys),
+    /// Print a shell's completion script
+    #[command(
+        after_help = "Example:\n  behalf completions bash > ~/.local/share/bash-completion/completions/behalf"
+    )]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -87,6 +96,7 @@ fn main() -> ExitCode {
         Command::Ingest(command) => command.run(),
         Command::Trust(command) => done(command.run()),
         Command::Keys(command) => done(command.run()),
+        Command::Completions { shell } => done(completions(shell)),
     };
     result.unwrap_or_else(|error| {
         if is_closed_pipe(&*error) {
@@ -97,9 +107,39 @@ fn main() -> ExitCode {
     })
 }
 
+fn completions(shell: Shell) -> Result<(), Failure> {
+    // The generator panics if it cannot write, so it does not get standard output.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "behalf", &mut script);
+    Ok(terminal::print(&String::from_utf8(script)?)?)
+}
+
 fn is_closed_pipe(error: &(dyn Error + 'static)) -> bool {
     let mut causes = std::iter::successors(Some(error), |error| (*error).source());
     causes.any(|cause| {
         cause.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_an_example_that_parses() {
+        let mut commands = vec![Command::command()];
+        while let Some(command) = commands.pop() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let (_, examples) =
+                help.split_once("Example:\n").unwrap_or_else(|| panic!("{command} has no example"));
+            assert!(examples.contains(command.get_name()), "{examples}");
+            for example in examples.lines() {
+                let words =
+                    shlex::split(example).unwrap().into_iter().skip_while(|word| word != "behalf");
+                let parsed = Command::try_parse_from(words.take_while(|word| word != ">"));
+                assert!(parsed.is_ok(), "{example}");
+            }
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
 }

@@ -14,20 +14,24 @@ use crate::{Failure, home, terminal};
 )]
 pub(crate) enum Trust {
     /// Pin what is in a trust file, a JWKS, a public JWK or a log's verifier key
+    #[command(after_help = "Example:\n  behalf trust add theirs.json")]
     Add {
         /// The files
         #[arg(required = true)]
         files: Vec<PathBuf>,
     },
     /// List what is pinned
+    #[command(after_help = "Example:\n  behalf trust list")]
     List,
     /// Unpin an emitter, a log or an issuer
+    #[command(after_help = "Example:\n  behalf trust remove https://login.example.com")]
     Remove {
         /// Its thumbprint, origin or issuer, as `list` shows it
         #[arg(allow_hyphen_values = true)]
         name: String,
     },
     /// Print the trust file, which has only public keys, for an auditor or another home
+    #[command(after_help = "Example:\n  behalf trust export > ours.json")]
     Export,
 }
 
