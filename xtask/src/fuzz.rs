@@ -48,6 +48,7 @@ impl Fuzz {
             command.args([
                 "-timeout=10",
                 "-verbosity=0",
+                "-print_funcs=0",
                 "-print_final_stats=1",
                 &format!("-artifact_prefix={name}-"),
             ]);

@@ -33,14 +33,14 @@ pub struct Context<'a> {
     pub subjects: Vec<String>,
     /// The operation's own idempotency key.
     pub idempotency_key: Option<&'a str>,
-    /// The caller's own memo, which stays with a detached call and enters no receipt.
-    pub note: Option<&'a str>,
     /// A person's consent, which is always marked asserted.
     pub human_in_loop: Option<HumanInLoop>,
 }
 
-/// How much of a label that a peer chose is worth keeping. A receipt must fit in a log entry.
-pub const MAX_LABEL_CHARS: usize = 256;
+/// As much of a label that a peer chose as is worth keeping. A receipt must fit in a log entry.
+pub fn label(text: &str) -> String {
+    text.chars().take(256).collect()
+}
 
 const LOCAL: &str = "local";
 

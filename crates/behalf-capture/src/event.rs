@@ -6,7 +6,7 @@ use crate::capture::anchor;
 use crate::{Assembled, Capture};
 
 /// The `run_id` of the receipts that belong to no agent's run.
-pub const HOUSEKEEPING_RUN: &str = "behalf.home";
+pub(crate) const HOUSEKEEPING_RUN: &str = "behalf.home";
 
 /// Something that has happened and is no call. It takes no step of its run's `step_key`s.
 #[derive(Clone, Debug)]
@@ -37,13 +37,14 @@ impl<'a> Event<'a> {
         }
     }
 
-    /// An event of behalf's own, named `behalf.` and `what`. No policy drops its payloads.
-    pub fn own(kind: Kind, what: &str, outcome: Outcome) -> Self {
+    /// [`of_kind`](Self::of_kind), under another name.
+    pub(crate) fn own(kind: Kind, what: &str, outcome: Outcome) -> Self {
         Self { is_own: true, ..Self::new(kind, format!("behalf.{what}"), outcome) }
     }
 
-    /// The same, named after its kind.
-    pub fn of_home(kind: Kind, outcome: Outcome) -> Self {
+    /// An event of behalf's own, named `behalf.` and its kind. No policy drops its payloads, but for
+    /// a refused raw frame.
+    pub fn of_kind(kind: Kind, outcome: Outcome) -> Self {
         Self::own(kind, kind.as_str(), outcome)
     }
 

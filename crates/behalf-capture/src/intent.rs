@@ -59,7 +59,7 @@ impl Intent {
                     .intent(intent_digest(name, context.request.unwrap_or(arguments)))
             })?;
         let outcome_fields = rule.map(|rule| rule.outcome_fields.clone()).unwrap_or_default();
-        let (paths, note) = (paths.join(","), context.note.map(String::from));
+        let (paths, note) = (paths.join(","), None);
         Ok(Assembled { value: Self { receipt, paths, keeping, outcome_fields, note }, blobs })
     }
 

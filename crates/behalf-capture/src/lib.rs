@@ -27,10 +27,10 @@ mod policy;
 
 pub use behalf_receipt::{Outcome, ReceiptId, Surface};
 pub use capture::{Assembled, Capture, intent_digest};
-pub use context::{Context, Delegation, MAX_LABEL_CHARS, Run};
+pub use context::{Context, Delegation, Run, label};
 pub use entry::{Entry, SealError, seal};
 #[cfg(feature = "home")]
-pub use event::{Event, HOUSEKEEPING_RUN};
+pub use event::Event;
 #[cfg(feature = "home")]
 pub use home::{
     Call, EmitterKey, Error, Exported, Home, Imported, Ingested, Login, Minted, NewHop, Options,

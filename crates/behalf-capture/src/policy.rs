@@ -54,20 +54,20 @@ pub(crate) struct Rule {
     pub(crate) target_arg: Option<String>,
     #[serde(default)]
     pub(crate) outcome_fields: Vec<String>,
-    custody: Option<Keeping>,
+    custody: Option<Custody>,
 }
 
 /// The part of the custody enum that a policy can choose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Keeping {
+enum Custody {
     CustomerHeld,
     DroppedWithDigest,
 }
 
 impl Rule {
     fn drops(&self) -> bool {
-        self.custody == Some(Keeping::DroppedWithDigest)
+        self.custody == Some(Custody::DroppedWithDigest)
     }
 }
 

@@ -81,7 +81,8 @@ fn ceilings() {
                 with(&[patched(cap("r.issue", "1"), &json!({"x": 1}))]),
                 with(&[cap("r.issue", "1"), cap("r.issue", "2")])],
             [issue("100.000000000000000000001"), {}, with(&[]), with(&[cap("r.other", "1")])]],
-        [{}, [], [issue("1")], [], []],
+        [{}, [], [issue("1")], [with(&[patched(cap("*", "1"), &json!({"operation": 1}))])], []],
+        [[issue("1"), issue("100")], [], [issue("50")], [], [issue("101")]],
         [with(&[cap("r.*", "9")]), [issue("9")], [], [], [issue("10"), {}]],
         [with(&[cap("r.issue", "1"), cap("r.issue", "2")]), [], [], [issue("1")], []],
         [{"actions": ["r.issue", "read"], "privileges": [cap("r.issue", "9")]}, [], [{"actions": ["read"]}], [], []],
@@ -140,4 +141,18 @@ fn a_call_is_outside_only_provably() {
             Request { operation, amount: Some((&exact_value(&amount), currency)), arguments: None };
         assert_eq!(allows(&grant(&entries(patches)), request), expected, "{operation} {amount}");
     }
+}
+
+#[test]
+fn a_ceiling_is_reported_only_for_its_own_operation() {
+    let capped = grant(&entries(&json!([{"privileges": [cap("r.*", "9")]}, {"actions": ["a"]}])));
+    assert_eq!(capped.ceiling("r.issue", "USD"), Some(&exact_value(&json!("9"))));
+    assert_eq!(capped.ceiling("r.void", "USD"), None);
+    assert_eq!(["r.issue", "a"].map(|operation| capped.has_ceiling(operation)), [true, false]);
+}
+
+#[test]
+fn only_its_own_type_is_the_whole_authority() {
+    let is_whole = |kind| grant(&json!([{"type": kind}])).is_whole_authority();
+    assert_eq!([WHOLE_AUTHORITY, "d"].map(is_whole), [true, false]);
 }

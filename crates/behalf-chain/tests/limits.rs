@@ -3,6 +3,8 @@
 
 mod common;
 
+use std::cell::RefCell;
+
 use behalf_chain::Method::*;
 use behalf_chain::grant::{Relation, Rules, compare};
 use behalf_chain::*;
@@ -104,6 +106,23 @@ fn an_asserted_hop_past_a_limit_conceals_a_break_only_if_its_token_is_at_hand() 
     }
 }
 
+#[test]
+fn past_a_limit_only_the_first_asserted_token_is_looked_up() {
+    struct Watched(Vec<String>, RefCell<Vec<Digest>>);
+    impl Evidence for Watched {
+        fn find(&self, digest: &Digest) -> Found<'_> {
+            self.1.borrow_mut().push(*digest);
+            self.0.find(digest)
+        }
+    }
+    let mut case = Case::new(Profile::Draft, &vec![json!({}); 67]);
+    case.hops[64]["verification"]["status"] = json!("broken");
+    let evidence = Watched(case.evidence.clone(), RefCell::default());
+    Checker::new(anchors()).check(&case.embedded(), &evidence);
+    let asked = |hop: usize| evidence.1.borrow().contains(&Digest::of(&case.tokens[hop]));
+    assert_eq!([64, 65, 66].map(asked), [false, true, false]);
+}
+
 fn composite(kind: &str, clauses: impl IntoIterator<Item = Value>) -> Value {
     json!({"constraint_type": kind, "constraints": Vec::from_iter(clauses)})
 }
@@ -137,6 +156,8 @@ fn a_hop_may_take_a_million_comparisons() {
     // The `all` itself is one comparison, and each pair of clauses another.
     assert_eq!(relation(&all(999, 2), &all(1001, 1)), Relation::Attenuated);
     assert_eq!(relation(&all(1000, 2), &all(1000, 1)), Relation::Unknown);
+    // Too few clauses cannot match, which takes no comparison to see.
+    assert_eq!(relation(&all(1001, 2), &all(1000, 1)), Relation::Broadened);
 
     let entries = |count: usize, intent| {
         Value::from_iter(

@@ -210,3 +210,33 @@ fn a_draft_token_under_a_statement_mixes_the_profiles() {
     case.evidence.push(draft.tokens[1].clone());
     assert_eq!(case.methods(), [OidcNonceBinding, MalformedHop]);
 }
+
+#[test]
+fn only_sixteen_tokens_are_tried_for_a_root() {
+    let forged = Case::new(Behalf, &[json!({"$signer": "other"})]).tokens.remove(0);
+    for (ahead, expected) in [(15, OidcNonceBinding), (16, NoSignature)] {
+        let case = stated(&json!([{}, {"authorization_details": []}]));
+        let export = Export([vec![forged.clone(); ahead], case.evidence.clone()].concat());
+        assert_eq!(methods(&Checker::new(anchors()).check(&case.embedded(), &export)), [expected]);
+    }
+}
+
+#[test]
+fn a_root_that_names_no_login_is_not_searched_for() {
+    let mut case = Case::new(Behalf, &[json!({"root_principal_binding": null}), json!({})]);
+    case.hops[0]["verification"]["evidence_ref"] = json!(Digest::ZERO.reference());
+    assert_eq!(case.methods()[0], NoSignature);
+}
+
+#[test]
+fn a_statement_has_its_own_type_and_repeats_no_name() {
+    let mut case = stated(&json!([{}, {"$withheld": 1}]));
+    let statement = case.evidence.pop().unwrap();
+    assert!(is_login_statement(statement.as_bytes()));
+    assert!(!is_login_statement(statement.replace(STATEMENT, "text/plain").as_bytes()));
+
+    let repeating = statement.replacen('{', r#"{"x":1,"x":2,"#, 1);
+    case.hops[0]["verification"]["evidence_ref"] = json!(Digest::of(&repeating).reference());
+    case.evidence.push(repeating);
+    assert_eq!(case.methods(), [NoSignature]);
+}

@@ -6,7 +6,7 @@ use behalf_capture::{Delegation, Options, Policy, Recorder, Surface};
 use behalf_verifier::Status;
 use behalf_verifier::chain::Chain;
 
-use crate::trust_flags::load;
+use crate::files::load;
 use crate::{Failure, home, terminal};
 
 #[derive(clap::Args)]

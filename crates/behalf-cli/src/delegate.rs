@@ -14,10 +14,9 @@ use behalf_verifier::dsse::{Jwk, PublicKey};
 use behalf_verifier::receipt::TriggerKind;
 
 use crate::agent::{read_chain, warn_of_shortfall};
-use crate::export::write_to;
-use crate::trust_flags::load;
-use crate::verify::one_of;
-use crate::{Failure, home, login, terminal};
+use crate::files::{load, write_to};
+use crate::values::{lifetime, one_of};
+use crate::{Failure, home, terminal};
 
 /// Give an agent part of your authority, and write its chain
 #[derive(clap::Args)]
@@ -40,7 +39,7 @@ pub(crate) struct Delegate {
     grant: Option<PathBuf>,
 
     /// How long it lasts, such as 15m or 7d [default: 8h, or as long as its parent]
-    #[arg(long, value_name = "DURATION", value_parser = login::lifetime)]
+    #[arg(long, value_name = "DURATION", value_parser = lifetime)]
     ttl: Option<Duration>,
 
     /// Delegate from this chain, whose key the home holds [default: the login]

@@ -1,16 +1,15 @@
 //! `behalf export` and `behalf prove`.
 
-use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use behalf_capture::Selection;
 use behalf_query::Format;
 use behalf_verifier::receipt::Timestamp;
 
+use crate::files::{blobs_beside, is_stream, write_to};
 use crate::query::source::Source;
-use crate::trust_flags::refusal;
-use crate::verify::one_of;
+use crate::values::{one_of, time};
 use crate::{Failure, home, terminal};
 
 /// Write the home's receipts and their hop tokens as an export
@@ -45,16 +44,6 @@ pub(crate) struct Export {
     source: Source,
 }
 
-pub(crate) fn time(text: &str) -> Result<Timestamp, &'static str> {
-    text.parse()
-        .or_else(|_| format!("{text}T00:00:00Z").parse())
-        .map_err(|_| "write it as 2026-09-21T14:00:00Z, or as 2026-09-21")
-}
-
-pub(crate) fn blobs_beside(export: &Path) -> PathBuf {
-    export.with_added_extension("blobs")
-}
-
 impl Export {
     pub(crate) fn run(&self) -> Result<ExitCode, Failure> {
         let selection =
@@ -74,7 +63,7 @@ impl Export {
             return Err("a behalf export is signed by the home's log: --from and the trust flags need --format".into());
         }
         let home = home::existing()?;
-        let folder = &self.out.as_deref().filter(|path| *path != Path::new("-")).map(blobs_beside);
+        let folder = &self.out.as_deref().filter(|path| !is_stream(path)).map(blobs_beside);
         if folder.is_none() && (self.with_identity || self.with_payloads) {
             return Err(
                 "blobs go in a folder beside the export, so --output must name a file".into()
@@ -134,33 +123,4 @@ impl Prove {
             Ok(out.write_all(terminal::json(&proof)?.as_bytes())?)
         })
     }
-}
-
-/// Writes to standard output, or to a file that appears whole or not at all.
-pub(crate) fn write_to<T>(
-    path: Option<&Path>,
-    write: impl FnOnce(&mut dyn Write) -> Result<T, Failure>,
-) -> Result<T, Failure> {
-    let buffered = |out: &mut dyn Write| {
-        let mut out = BufWriter::with_capacity(1 << 17, out);
-        write(&mut out).and_then(|value| Ok(out.flush().map(|()| value)?))
-    };
-    let Some(path) = path.filter(|path| *path != Path::new("-")) else {
-        return buffered(&mut io::stdout().lock());
-    };
-    let cannot = |error: io::Error| refusal("--output", path, error);
-    // A device or a pipe is written to, not replaced.
-    if path.starts_with("/dev/fd")
-        || path == "/dev/stdout"
-        || path.metadata().is_ok_and(|found| !found.is_file())
-    {
-        return buffered(&mut std::fs::File::create(path).map_err(cannot)?);
-    }
-    // A link stays one, and what it leads to is replaced.
-    let path = &path.canonicalize().unwrap_or_else(|_| path.into());
-    let mut file =
-        tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path)).map_err(cannot)?;
-    let value = buffered(&mut file)?;
-    file.as_file().sync_data().and_then(|()| Ok(file.persist(path)?)).map_err(cannot)?;
-    Ok(value)
 }

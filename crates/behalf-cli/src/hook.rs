@@ -1,14 +1,15 @@
 //! `behalf hook`.
 
+use std::borrow::Cow;
 use std::io::{self, Read};
 use std::path::{PathBuf, absolute};
 use std::process::ExitCode;
 
-use behalf_capture::{Home, Surface};
+use behalf_capture::{Delegation, Home, Surface};
 use behalf_hooks::{HookCommand, HookEvent};
 
 use crate::agent::{AgentFlags, shortfall, warn_of_shortfall};
-use crate::trust_flags::refusal;
+use crate::files::refusal;
 use crate::{Failure, terminal};
 
 /// Record the Claude Code hook event on standard input
@@ -63,19 +64,21 @@ impl Hook {
         behalf_json::as_utf8(io::stdin()).read_to_end(&mut input)?;
         let Some(event) = HookEvent::from_json(&input)? else { return Ok(()) };
         let recorder = self.agent.recorder(Surface::ClaudeCodeHook)?;
-        let own = self.agent.chain();
-        let chain = own.as_ref().map_err(String::clone);
-        let chain = chain.and_then(|own| {
-            recorder.chain_or_login(own.as_ref()).map_err(|error| error.to_string())
-        });
-        // The call goes ahead whatever we say, so it is better unattributed than unrecorded.
-        event.record(&recorder, chain.as_ref().ok().and_then(Option::as_deref))?;
-        chain.map_err(|error| format!("recorded as unattributed: {error}"))?;
-        match event.ends_turn() {
-            true => {
-                shortfall(&recorder, own?.as_ref())?.map_or(Ok(()), |warning| Err(warning.into()))
+        let or_login = |own: Option<Delegation>| {
+            Ok::<_, Failure>((recorder.chain_or_login(own.as_ref())?.map(Cow::into_owned), own))
+        };
+        match self.agent.chain().map_err(Failure::from).and_then(or_login) {
+            Ok((chain, own)) => {
+                event.record(&recorder, chain.as_ref())?;
+                let warning =
+                    event.ends_turn().then(|| shortfall(&recorder, own.as_ref())).transpose()?;
+                warning.flatten().map_or(Ok(()), |warning| Err(warning.into()))
             }
-            false => Ok(()),
+            // The call goes ahead whatever we say, so it is better unattributed than unrecorded.
+            Err(error) => {
+                event.record(&recorder, None)?;
+                Err(format!("recorded as unattributed: {error}").into())
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use behalf_capture::Ingested;
 use behalf_verifier::{BlobDir, Role};
 
-use crate::trust_flags::refusal;
+use crate::files::{blobs_beside, is_stream, refusal};
 use crate::{Failure, home, render, terminal};
 
 /// Add receipts from trusted emitters to the home's log
@@ -48,8 +48,7 @@ impl Ingest {
                     continue;
                 }
             };
-            let blobs =
-                named.clone().or_else(|| BlobDir::open(crate::export::blobs_beside(path)).ok());
+            let blobs = named.clone().or_else(|| BlobDir::open(blobs_beside(path)).ok());
             let ingested = home.ingest(file, blobs.as_ref())?;
             let faulty = ingested.refused > 0 || !ingested.report.findings.is_empty();
             status =
@@ -66,7 +65,7 @@ impl Ingest {
 }
 
 fn open(path: &Path) -> io::Result<Box<dyn Read>> {
-    Ok(if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) })
+    Ok(if is_stream(path) { Box::new(io::stdin()) } else { Box::new(File::open(path)?) })
 }
 
 fn describe(path: &Path, ingested: &Ingested) -> String {

@@ -7,6 +7,7 @@ use behalf_login::{Client, Flow, Identity};
 use behalf_verifier::Status;
 use behalf_verifier::chain::MAX_LOGIN_AGE;
 
+use crate::values::lifetime;
 use crate::{Failure, home, terminal};
 
 /// Log in with OpenID Connect, so that agents can act on your behalf
@@ -41,13 +42,6 @@ pub(crate) struct Login {
     /// How long the login lasts, at most 90 days [default: 30d]
     #[arg(long, value_name = "DURATION", value_parser = login_lifetime)]
     ttl: Option<Duration>,
-}
-
-pub(crate) fn lifetime(text: &str) -> Result<Duration, &'static str> {
-    let lifetime = humantime::parse_duration(text)
-        .ok()
-        .filter(|lifetime| (1..=3650 * 86_400).contains(&lifetime.as_secs()));
-    lifetime.ok_or("write a time from a second to ten years, such as 15m, 8h or 30d")
 }
 
 fn login_lifetime(text: &str) -> Result<Duration, &'static str> {

@@ -3,6 +3,7 @@
 mod agent;
 mod delegate;
 mod export;
+mod files;
 mod home;
 mod hook;
 mod ingest;
@@ -16,6 +17,7 @@ mod render;
 mod terminal;
 mod trust;
 mod trust_flags;
+mod values;
 mod verify;
 
 use std::error::Error;

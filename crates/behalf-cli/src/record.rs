@@ -9,7 +9,7 @@ use behalf_verifier::Status;
 use clap::builder::NonEmptyStringValueParser;
 
 use crate::agent::AgentFlags;
-use crate::trust_flags::refusal;
+use crate::files::{is_stream, refusal};
 use crate::{Failure, terminal};
 
 /// Record one call, and print its receipt's id
@@ -48,7 +48,7 @@ pub(crate) struct Record {
 
 impl Record {
     pub(crate) fn run(&self) -> Result<(), Failure> {
-        if [&self.input, &self.output].iter().all(|path| path.as_deref() == Some(Path::new("-"))) {
+        if [&self.input, &self.output].iter().all(|path| path.as_deref().is_some_and(is_stream)) {
             return Err("only one of --input and --output can be standard input".into());
         }
         // Everything is read first, so that a mistyped path leaves no orphan.
@@ -82,7 +82,7 @@ impl Record {
 fn read(flag: &str, path: Option<&Path>) -> Result<Vec<u8>, String> {
     let Some(path) = path else { return Ok(Vec::new()) };
     let mut bytes = Vec::new();
-    let read = if path == Path::new("-") {
+    let read = if is_stream(path) {
         io::stdin().read_to_end(&mut bytes).map(|_| bytes)
     } else {
         std::fs::read(path)

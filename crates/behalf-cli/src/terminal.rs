@@ -1,7 +1,9 @@
 //! Keeps text from evidence from acting on a terminal.
 
-use std::io::Write;
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
 
+use behalf_verifier::Verdict;
 use behalf_verifier::receipt::{Integer, Timestamp};
 use serde::Serialize;
 
@@ -20,9 +22,18 @@ pub(crate) fn warn(message: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "behalf: {}", inert(&message.to_string()));
 }
 
-/// Writes the command's result on standard output.
-pub(crate) fn print(text: &str) -> std::io::Result<()> {
-    std::io::stdout().write_all(text.as_bytes())
+/// Writes the command's result on standard output. A reader that has gone is no error.
+pub(crate) fn print(text: &str) -> io::Result<()> {
+    unless_closed(io::stdout().write_all(text.as_bytes()))
+}
+
+/// The same for text with styles, which are dropped unless a terminal shows it.
+pub(crate) fn print_styled(text: &str) -> io::Result<()> {
+    unless_closed(anstream::stdout().write_all(text.as_bytes()))
+}
+
+fn unless_closed(written: io::Result<()>) -> io::Result<()> {
+    written.or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
 
 /// Asks something of the person, on standard error. The caller makes it inert.
@@ -40,4 +51,12 @@ pub(crate) fn fields(fields: &[(&str, String)]) -> String {
 pub(crate) fn unix_time(seconds: &Integer) -> String {
     let time = seconds.to_i64().and_then(|seconds| Timestamp::from_unix(seconds).ok());
     time.map_or_else(|| seconds.to_string(), |time| time.as_str().into())
+}
+
+pub(crate) fn exit_code(verdict: Verdict) -> ExitCode {
+    ExitCode::from(match verdict {
+        Verdict::Intact => 0,
+        Verdict::Failed => 1,
+        Verdict::Unverifiable => 2,
+    })
 }

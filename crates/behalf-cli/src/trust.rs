@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use behalf_verifier::Trust as Pins;
 
-use crate::trust_flags::load;
+use crate::files::load;
 use crate::{Failure, home, terminal};
 
 /// Change or show whom the home believes

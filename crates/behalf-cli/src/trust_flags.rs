@@ -1,15 +1,11 @@
 //! The flags that say what to believe and where blobs are.
 
-use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use behalf_capture::Home;
 use behalf_verifier::{BlobDir, Trust, Verifier};
 
-/// The most bytes in a trust, key or checkpoint file.
-const MAX_FILE_BYTES: u64 = 16 << 20;
+use crate::files::{load, refusal};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Trust")]
@@ -75,27 +71,4 @@ impl TrustFlags {
         Some(Home::trust_file(&Home::default_path().ok()?))
             .filter(|file| !self.pins_a_key() && file.try_exists().unwrap_or(true))
     }
-}
-
-/// Reads a small file and hands it to `parse`. An error names the file and what it was for.
-pub(crate) fn load<T, E: Display>(
-    what: &str,
-    path: &Path,
-    parse: impl FnOnce(Vec<u8>) -> Result<T, E>,
-) -> Result<T, String> {
-    let read = || {
-        let mut bytes = Vec::new();
-        let length = File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-        if length as u64 > MAX_FILE_BYTES {
-            Err(io::Error::other("it passes the limit of 16 MiB"))
-        } else {
-            Ok(bytes)
-        }
-    };
-    parse(read().map_err(|error| refusal(what, path, error))?)
-        .map_err(|error| refusal(what, path, error))
-}
-
-pub(crate) fn refusal(what: &str, path: &Path, error: impl Display) -> String {
-    format!("cannot use {what} {}: {error}", path.display())
 }

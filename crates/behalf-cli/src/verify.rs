@@ -6,12 +6,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use behalf_verifier::{BlobDir, NoteClass, Policy, Report, Status, Verdict, Verifier};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use behalf_verifier::{BlobDir, NoteClass, Policy, Report, Status, Verifier};
 
-use crate::export::blobs_beside;
+use crate::files::{blobs_beside, is_stream, load, refusal};
 use crate::progress::Bar;
-use crate::trust_flags::{TrustFlags, load, refusal};
+use crate::trust_flags::TrustFlags;
+use crate::values::one_of;
 use crate::{Failure, render, terminal};
 
 /// Check an export, an envelope, a log directory, a proof or a disclosure, offline
@@ -48,32 +48,15 @@ pub(crate) struct Verify {
     trust: TrustFlags,
 }
 
-pub(crate) fn one_of<T: Copy + Send + Sync>(
-    values: &'static [T],
-    word: fn(&T) -> &'static str,
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(values.iter().map(word)).try_map(move |chosen| {
-        values.iter().copied().find(|value| word(value) == chosen).ok_or("unknown")
-    })
-}
-
-pub(crate) fn exit_code(verdict: Verdict) -> ExitCode {
-    ExitCode::from(match verdict {
-        Verdict::Intact => 0,
-        Verdict::Failed => 1,
-        Verdict::Unverifiable => 2,
-    })
-}
-
 impl Verify {
     pub(crate) fn run(&self) -> ExitCode {
         let report = self.check().unwrap_or_else(Report::unreadable);
         match self.print(&report) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(error) => {
                 terminal::warn(format_args!("cannot write the report: {error}"));
                 ExitCode::from(2)
             }
-            _ => exit_code(report.verdict()),
+            Ok(()) => terminal::exit_code(report.verdict()),
         }
     }
 
@@ -86,8 +69,7 @@ impl Verify {
         };
         let verifier = self.verifier(BlobDir::open(blobs_beside(path)).ok())?;
         let cannot_open = |error| refusal("the evidence", path, error);
-        let found =
-            (path != Path::new("-")).then(|| path.metadata()).transpose().map_err(cannot_open)?;
+        let found = (!is_stream(path)).then(|| path.metadata()).transpose().map_err(cannot_open)?;
         let bar = Bar::new(found.as_ref().filter(|found| found.is_file()).map(|file| file.len()));
         let verifier = verifier.with_progress(bar.updater());
 
@@ -139,6 +121,6 @@ impl Verify {
         } else {
             render::report(report, self.trust.home_trust().as_deref())
         };
-        anstream::stdout().write_all(text.as_bytes())
+        terminal::print_styled(&text)
     }
 }

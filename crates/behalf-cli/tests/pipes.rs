@@ -57,6 +57,8 @@ fn every_command_that_prints_exits_quietly() {
         "trust export",
         "keys show",
         "keys rotate",
+        "hook install --settings settings.json",
+        "completions bash",
         "erase --run ticket-1 --yes",
         &format!("revoke {jti}"),
     ] {
@@ -82,6 +84,8 @@ fn a_closed_pipe_does_not_turn_a_bad_verdict_into_success() {
         "why run-0:0 --from",
         "diff run-0 run-0 --from",
         "audit --from",
+        "report run-0 --from",
+        "export --format ocsf --from",
         "ingest",
     ] {
         exits_quietly(&desk, 1, &format!("{command} edited"));

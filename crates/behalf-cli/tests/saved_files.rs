@@ -119,10 +119,11 @@ fn a_mistyped_member_is_an_error_that_names_it() {
         for (name, text) in mistypings(&file) {
             desk.write("saved", &text);
             // A JWK and a key set may have members that we do not know, so there the error names
-            // the one that is missing. A key of an unknown type is skipped.
+            // the one that is missing. An issuer's key of an unknown type is skipped.
             match &*name {
-                "kty" | "crv" => {}
-                "keys" | "x" => desk.says(2, line, &format!("\"{name}\"")),
+                "kty" | "crv"
+                    if !text.split_once("logs").unwrap().0.contains(&format!("{name}z")) => {}
+                "keys" | "x" | "kty" | "crv" => desk.says(2, line, &format!("\"{name}\"")),
                 _ => desk.says(2, line, &format!("`{name}z`")),
             }
         }

@@ -160,6 +160,8 @@ impl KeySet {
             other @ Jwk { ed25519: None, .. } => Ok(other),
             _ => Jwk::read_entry(entry),
         };
+        // So that a key is the same key however its file was indented.
+        let read = |entry| read(entry).map(|key| Jwk { text: key.text.compact(), ..key });
         let keys = keys.ok_or(JwkError::NotASet)?.items().map(read);
         Ok(Self { keys: keys.collect::<Result<_, _>>()? })
     }

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use behalf_capture::MAX_LABEL_CHARS;
+use behalf_capture::label;
 use behalf_json::{Document, Node, Raw};
 
 /// The events that a hook is installed for.
@@ -108,9 +108,7 @@ impl<'a> HookEvent<'a> {
             .map(|name| (name, event.get(name)))
             .into_iter()
             .chain([("server.name", event.get("mcp_server").and_then(|server| server.get("name")))])
-            .filter_map(|(name, value)| {
-                Some((name.into(), value?.as_str()?.chars().take(MAX_LABEL_CHARS).collect()))
-            })
+            .filter_map(|(name, value)| Some((name.into(), label(&value?.as_str()?))))
             .collect();
         Ok(Some(Self { frame: frame.trim_ascii(), session: text("session_id")?, labels, what }))
     }

@@ -53,8 +53,9 @@ impl HookEvent<'_> {
     fn spool(&self, recorder: &Recorder, context: Context<'_>) -> Result<(), Error> {
         match &self.what {
             What::Begun { tool, id } => {
-                let context = Context { note: Some(&self.unasked(tool).to_json()), ..context };
-                self.begin(recorder, tool, &context)?.detach(&self.key(id), &self.session).map(drop)
+                let mut call = self.begin(recorder, tool, &context)?;
+                call.set_note(self.unasked(tool).to_json());
+                call.detach(&self.key(id), &self.session).map(drop)
             }
             What::Ended { tool, id, end } => self.end(recorder, tool, id, end, &context),
             What::PermissionAsked(tool) => {

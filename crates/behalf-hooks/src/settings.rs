@@ -1,4 +1,5 @@
-//! Adding the hook to a Claude Code settings file, and taking it out. All else keeps its bytes.
+//! Adding the hook to a Claude Code settings file, and taking it out. All else keeps its text,
+//! which is written back in UTF-8 with no byte-order mark.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};

@@ -3,7 +3,7 @@ use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use behalf_capture::{Context, Delegation, Error, Event, MAX_LABEL_CHARS, Recorder};
+use behalf_capture::{Context, Delegation, Error, Event, Recorder};
 use behalf_chain::Chain;
 use behalf_json::{Document, Kind as JsonKind, Node, Raw};
 use behalf_receipt::{Anchor, Digest, Kind, Outcome};
@@ -247,7 +247,7 @@ impl<'r> Session<'r> {
             Some(behalf_capture::intent_digest(&request.name, request.params.raw().as_bytes()));
         let outcome =
             Outcome::error(format!("the chain in _meta cannot be read: {}", verdict.reason()));
-        let event = Event::of_home(Kind::DelegationFailed, outcome).anchor(Anchor {
+        let event = Event::of_kind(Kind::DelegationFailed, outcome).anchor(Anchor {
             jti: None,
             par_hash: Some(Digest::ZERO),
             intent_digest,
@@ -258,7 +258,7 @@ impl<'r> Session<'r> {
     fn refuse(&self, line: &[u8], why: &str) -> Verdict {
         let why = format!("a server could read this as a call that would leave no receipt: {why}");
         let (frame, labels) = (line.trim_ascii(), lock(&self.labels).clone());
-        let event = Event::of_home(Kind::Refusal, Outcome::error(&why)).payload("request", frame);
+        let event = Event::of_kind(Kind::Refusal, Outcome::error(&why)).payload("request", frame);
         let chain = self.recorder.chain_or_login(self.chain.as_ref()).unwrap_or_default();
         let context = Context {
             delegation: chain.as_deref(),
@@ -292,9 +292,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 fn label(labels: &mut Labels, peer: &str, info: Option<Node<'_>>) {
     for member in ["name", "version"] {
         let text = info.and_then(|info| info.get(member)?.as_str());
-        labels.extend(text.map(|text| {
-            (format!("{peer}.{member}"), text.chars().take(MAX_LABEL_CHARS).collect())
-        }));
+        labels.extend(text.map(|text| (format!("{peer}.{member}"), behalf_capture::label(&text))));
     }
 }
 

@@ -28,5 +28,5 @@ pub use dir::BlobDir;
 pub use disclosure::{Disclosure, DisclosureError, disclose};
 pub use manifest::{changed_fields, fields_give_root, manifest};
 pub use path::{Path, PathError};
-pub use slot::{dropped_slot, is_dropped, slot, state};
+pub use slot::{dropped_slot, is_dropped, kept_slots, slot, state};
 pub use store::{Blob, Blobs, Fetched, MemoryBlobs, fetch};

@@ -1,5 +1,5 @@
 use behalf_digest::Digest;
-use behalf_receipt::{Custody, PayloadSlot, SlotState};
+use behalf_receipt::{Custody, Kind, PayloadSlot, Receipt, SlotState};
 
 use crate::{Fetched, manifest};
 
@@ -32,6 +32,12 @@ pub fn dropped_slot(role: &str, blob: &[u8]) -> PayloadSlot {
 /// Whether the slot's blob was never kept, so that no store is asked for it.
 pub fn is_dropped(slot: &PayloadSlot) -> bool {
     slot.state == SlotState::DroppedAtCapture || slot.custody == Custody::DroppedWithDigest
+}
+
+/// The slots whose blobs were kept with a receipt. An `erasure_notice` has none: it names what it
+/// erased, and a later call may have stored the same bytes again.
+pub fn kept_slots(receipt: &Receipt) -> impl Iterator<Item = &PayloadSlot> + Clone {
+    receipt.slots().filter(|slot| receipt.kind != Kind::ErasureNotice && !is_dropped(slot))
 }
 
 /// A slot's state on reading, from what the store holds now. `erased` says that an

@@ -1,7 +1,5 @@
 //! Local names for keys and subjects. They never enter a receipt.
 
-use std::io::{ErrorKind, Read, Write};
-
 use behalf_capture::Home;
 use behalf_verifier::receipt::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -14,12 +12,12 @@ const FILE: &str = "aliases.json";
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Aliases {
-    v: Format,
+    v: Version,
     changes: Vec<AliasChange>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-enum Format {
+enum Version {
     #[default]
     #[serde(rename = "behalf.sh/aliases/v1")]
     V1,
@@ -43,16 +41,9 @@ pub struct AliasChange {
 impl Aliases {
     /// The map in `home`.
     pub fn of(home: &Home) -> Result<Self> {
-        let (path, mut text) = (home.path().join(FILE), String::new());
-        let cannot =
-            |error: &dyn std::fmt::Display| refused(format!("{}: {error}", path.display()));
-        match std::fs::File::open(&path)
-            .and_then(|file| behalf_json::as_utf8(file).read_to_string(&mut text))
-        {
-            Ok(_) => serde_json::from_str(&text).map_err(|error| cannot(&error)),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
-            Err(error) => Err(cannot(&error)),
-        }
+        let Some(file) = home.read_file(FILE)? else { return Ok(Self::default()) };
+        let cannot = |error| refused(format!("{}: {error}", home.path().join(FILE).display()));
+        serde_json::from_reader(behalf_json::as_utf8(file.as_slice())).map_err(cannot)
     }
 
     /// Names `key` in `home`, and gives the new map. With no `name` it removes the key's name, and
@@ -72,10 +63,7 @@ impl Aliases {
                     key: key.into(),
                     name: name.map(String::from),
                 });
-                let mut file = tempfile::NamedTempFile::new_in(home.path())?;
-                writeln!(file, "{}", serde_json::to_string_pretty(&map)?)?;
-                file.as_file().sync_data()?;
-                file.persist(home.path().join(FILE)).map_err(std::io::Error::from)?;
+                home.write_file(FILE, (serde_json::to_string_pretty(&map)? + "\n").into())?;
             }
             Ok(map)
         })?

@@ -77,11 +77,7 @@ impl Evidence {
         if let Some(id_token) = late.id_token {
             let roots = [step.judged()?.receipt().hops(), late.chain.map_or(&[], Chain::hops)]
                 .map(<[Hop]>::first);
-            let named = |root: &Hop| {
-                root.root_principal_binding
-                    .as_ref()
-                    .is_some_and(|it| it.id_token_ref == Some(Digest::of(id_token)))
-            };
+            let named = |root: &Hop| root.id_token_ref() == Some(Digest::of(id_token));
             if !roots.into_iter().flatten().any(named) {
                 return Err(refused("that is not the ID token that the chain's root names"));
             }
@@ -106,16 +102,12 @@ impl Evidence {
             .map(|(chain, key)| chain.prove(&*key, jti.as_str(), call, None, &now));
         let proof = proof.transpose().map_err(refused)?;
 
-        let link = Link {
-            target_log_index: Some(step.index.into()),
-            target_leaf_hash: Some(leaf),
-            ..Link::new(LinkRel::Attests)
-        };
+        let link = Link::to(LinkRel::Attests, step.index, leaf);
         let own = [("chain", &file), ("possession", &proof)]
             .into_iter()
             .filter_map(|(role, text)| Some((role, text.as_ref()?.as_bytes())));
         let payloads = own.chain(late.documents.iter().map(|document| ("evidence", *document)));
-        let event = Event::of_home(Kind::Attestation, outcome).because(late.reason).link(link);
+        let event = Event::of_kind(Kind::Attestation, outcome).because(late.reason).link(link);
         let event = payloads.fold(event, |event, (role, blob)| event.payload(role, blob));
         // A document about a call is about the same people.
         let subjects: BTreeSet<_> =
@@ -194,7 +186,7 @@ impl Evidence {
         }
 
         let references = hops.iter().flat_map(|hop| {
-            let login = hop.root_principal_binding.as_ref().and_then(|it| it.id_token_ref);
+            let login = hop.id_token_ref();
             [
                 hop.verification.evidence_ref.as_deref().and_then(Digest::from_reference),
                 login,

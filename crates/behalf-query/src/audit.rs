@@ -1,16 +1,13 @@
-//! Revoking a credential, and finding what should not have happened.
+//! Finding what should not have happened.
 
-use std::collections::BTreeMap;
-
-use behalf_capture::{Event, Outcome, ReceiptId, Recorder};
-use behalf_verifier::receipt::{Anchor, Digest, Hop, Kind, Link, LinkRel, Receipt, Timestamp};
+use behalf_verifier::receipt::{Kind, Timestamp};
 use behalf_verifier::{NoteClass, Standings, Status};
 use serde::Serialize;
 
 use crate::error::{Result, refused};
-use crate::evidence::{Loaded, PAGE};
+
 use crate::index::{Key, flag, micros};
-use crate::{Evidence, Filter, Step};
+use crate::{Evidence, Step};
 
 /// What an auditor looks for first.
 #[derive(Debug, Serialize)]
@@ -80,88 +77,7 @@ pub struct Gap {
     pub message: String,
 }
 
-pub(crate) fn revoked_by(receipt: &Receipt) -> impl Iterator<Item = &str> {
-    let links = receipt
-        .links
-        .iter()
-        .flatten()
-        .filter(|link| receipt.kind == Kind::Revocation && link.rel == LinkRel::Revokes);
-    links.filter_map(|link| link.anchor.as_ref()?.jti.as_deref())
-}
-
 impl Evidence {
-    /// Puts a `revocation` of `jti` in the recorder's log. It is refused if this evidence does not
-    /// know `jti`, which may be mistyped, unless `even_if_unknown`.
-    pub fn revoke(
-        &self,
-        recorder: &Recorder,
-        jti: &str,
-        reason: Option<&str>,
-        even_if_unknown: bool,
-    ) -> Result<ReceiptId> {
-        if !even_if_unknown
-            && self
-                .matching(&Filter { jti: Some(jti.into()), ..Filter::default() }, Some(1))?
-                .is_empty()
-        {
-            return Err(refused(format!("no receipt has the jti {}", behalf_json::Excerpt(jti))));
-        }
-        let link = Link {
-            anchor: Some(Anchor { jti: Some(jti.into()), ..Anchor::new() }),
-            ..Link::new(LinkRel::Revokes)
-        };
-        let outcome = Outcome::ok().with("jti", serde_json::json!(jti));
-        let id = recorder.record(
-            &Event::of_home(Kind::Revocation, outcome).because(reason).link(link),
-            &recorder.housekeeping(),
-        )?;
-        Ok(recorder.home().flush().map(|()| id)?)
-    }
-
-    /// When a hop was first revoked: by its `jti`, or a root also by its credential's id.
-    pub(crate) fn revoked_at(&self, hop: &Hop) -> Result<Option<Timestamp>> {
-        let (mut known, mut times) = (self.revocations.borrow_mut(), Vec::new());
-        if known.len() > 1 << 16 {
-            known.clear();
-        }
-        for id in [&hop.jti]
-            .into_iter()
-            .chain((hop.par_hash == Digest::ZERO).then_some(&hop.credential.id))
-        {
-            if !known.contains_key(id) {
-                let rows = self.index.tagged(Key::Revoked.of(id))?;
-                known.insert(id.clone(), self.revocations(&rows)?.remove(id));
-            }
-            times.extend(known.get(id).cloned().flatten());
-        }
-        Ok(times.into_iter().min_by_key(Timestamp::unix_nanos))
-    }
-
-    /// The `jti` of the first hop that had been revoked when `receipt` was captured.
-    pub(crate) fn revoked_before(&self, receipt: &Receipt) -> Result<Option<String>> {
-        for hop in receipt.hops() {
-            if self.revoked_at(hop)?.is_some_and(|at| micros(&at) <= micros(&receipt.captured_at)) {
-                return Ok(Some(hop.jti.clone()));
-            }
-        }
-        Ok(None)
-    }
-
-    /// When each credential was first revoked by the receipts in these rows.
-    fn revocations(&self, rows: &[i64]) -> Result<BTreeMap<String, Timestamp>> {
-        let mut first = BTreeMap::<_, Timestamp>::new();
-        for page in rows.chunks(PAGE) {
-            for receipt in self.load(page)?.iter().filter_map(Loaded::receipt) {
-                for jti in revoked_by(receipt) {
-                    let at = first.entry(jti.into()).or_insert_with(|| receipt.captured_at.clone());
-                    *at = std::cmp::min_by_key(&*at, &receipt.captured_at, |it| it.unix_nanos())
-                        .clone();
-                }
-            }
-        }
-        Ok(first)
-    }
-
     /// Audits all of the evidence, listing up to `limit` steps of each sort. A home must have been
     /// opened with [`of_home_rechecked`](Self::of_home_rechecked).
     pub fn audit(&self, limit: Option<usize>) -> Result<Audit> {

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use behalf_capture::{Home, ReceiptId, Recorder};
 use behalf_verifier::payload::Fetched;
+use behalf_verifier::payload::kept_slots;
 use behalf_verifier::receipt::{Digest, PayloadSlot, Receipt};
 use serde::Serialize;
 
 use crate::error::{Result, refused};
 use crate::evidence::{Loaded, PAGE};
 use crate::index::Key;
-use crate::payload::kept_slots;
+
 use crate::{Aliases, Evidence, Integrity, Listed};
 
 /// The roles of blobs that hold a call's arguments. They go together, with its raw frame.
@@ -203,12 +204,7 @@ impl Evidence {
         let sql = "SELECT min(row) FROM hops JOIN receipts USING (chain) WHERE key = ? AND jti IS NULL GROUP BY chain";
         let mut tokens = BTreeSet::new();
         self.each_receipt(&self.index.numbers(sql, [Key::Jti.of(credential)])?, &[], |receipt| {
-            tokens.extend(
-                receipt
-                    .hops()
-                    .first()
-                    .and_then(|root| root.root_principal_binding.as_ref()?.id_token_ref),
-            );
+            tokens.extend(receipt.hops().first().and_then(|root| root.id_token_ref()));
         })?;
         Ok(tokens)
     }

@@ -11,6 +11,9 @@ pub enum Error {
     /// This names no step.
     #[error("there is no step {}: {}", Excerpt(.0), .1)]
     NoStep(String, String),
+    /// No receipt has this `jti`, so it may be mistyped.
+    #[error("no receipt has the jti {}", Excerpt(.0))]
+    UnknownJti(String),
     /// What was asked cannot be done, for this reason.
     #[error("{0}")]
     Refused(String),

@@ -116,23 +116,22 @@ impl Evidence {
         // Many operations may match, and their receipts would all have to be sorted.
         let by_prefix = prefix.map(|it| {
             (
-                "+operation IN (SELECT key FROM operations WHERE substr(name, 1, length(?)) = ?)",
+                "operation IN (SELECT key FROM operations WHERE substr(name, 1, length(?)) = ?)",
                 it.to_owned().into(),
             )
         });
 
         let (mut sql, mut values) =
             (String::from("SELECT row FROM receipts WHERE true"), Vec::new());
-        let terms =
-            terms.into_iter().flatten().enumerate().map(|(position, (term, value))| {
-                (if position == 0 { "" } else { "+" }, term, value)
-            });
-        for (unindexed, term, value) in terms.chain(
-            times.into_iter().chain([by_prefix]).flatten().map(|(term, value)| ("", term, value)),
-        ) {
+        let mut and = |prefix: &str, (term, value): (&str, Value)| {
             values.push(value);
-            sql += &format!(" AND {unindexed}{}", term.replace('?', &format!("?{}", values.len())));
-        }
+            sql += &format!(" AND {prefix}{}", term.replace('?', &format!("?{}", values.len())));
+        };
+        let mut terms = terms.into_iter().flatten();
+        terms.next().into_iter().for_each(|leading| and("", leading));
+        // A `+` keeps SQLite from using a term's index.
+        terms.chain(by_prefix).for_each(|other| and("+", other));
+        times.into_iter().flatten().for_each(|time| and("", time));
         self.index.numbers(
             &format!("{sql} ORDER BY at DESC, row DESC LIMIT {}", sql_limit(limit)),
             params_from_iter(values),

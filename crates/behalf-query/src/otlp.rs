@@ -1,13 +1,16 @@
 //! Reading `execute_tool` spans from OTLP's JSON encoding, by OpenTelemetry's GenAI conventions.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::io::{BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::time::{Duration, SystemTime};
 
 use behalf_json::{Document, Kind, Node, Raw};
 use behalf_verifier::receipt::Timestamp;
 use serde_json::json;
 
+/// Far more than a collector puts in one request.
+const MAX_RECORD_BYTES: usize = 128 << 20;
 const EXECUTE_TOOL: &str = "execute_tool";
 /// The attributes that become labels. `service.name` is the resource's.
 const LABELS: [&str; 5] = [
@@ -38,12 +41,15 @@ pub(crate) struct Span {
 /// The tool calls in a stream of `ExportTraceServiceRequest`s, and how many other spans it has.
 pub(crate) fn read(file: impl Read) -> Result<(Vec<Span>, u64), String> {
     let (mut calls, mut others, mut has_traces) = (Vec::new(), 0, false);
-    let requests =
-        serde_json::Deserializer::from_reader(BufReader::new(behalf_json::as_utf8(file)))
-            .into_iter::<Raw>();
+    let room = Cell::new(MAX_RECORD_BYTES);
+    let file = BufReader::new(Rationed(behalf_json::as_utf8(file), &room));
+    let requests = serde_json::Deserializer::from_reader(file).into_iter::<Raw>();
     for (request, number) in requests.zip(1..) {
-        let request = request
-            .map_err(|error| format!("it is not OTLP's JSON encoding, uncompressed: {error}"))?;
+        let request = request.map_err(|error| match room.get() {
+            0 => format!("its record {number} passes the limit of 128 MiB"),
+            _ => format!("it is not OTLP's JSON encoding, uncompressed: {error}"),
+        })?;
+        room.set(MAX_RECORD_BYTES);
         let in_request =
             |problem: &dyn std::fmt::Display| format!("in its record {number}, {problem}");
         let document =
@@ -68,6 +74,18 @@ pub(crate) fn read(file: impl Read) -> Result<(Vec<Span>, u64), String> {
     }
 }
 
+/// Fails once it has used up a number of bytes that its owner can renew.
+struct Rationed<'a, R>(R, &'a Cell<usize>);
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.1.get() == 0 {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.0.read(buffer).inspect(|length| self.1.set(self.1.get().saturating_sub(*length)))
+    }
+}
+
 fn items<'a>(object: Node<'a>, name: &str) -> impl Iterator<Item = Node<'a>> + use<'a> {
     object.get(name).into_iter().flat_map(Node::items)
 }
@@ -81,9 +99,7 @@ fn attribute<'a>(owner: Node<'a>, key: &str) -> Option<Node<'a>> {
 fn tool_call(resource: Node<'_>, scope: Node<'_>, span: Node<'_>) -> Result<Option<Span>, String> {
     let find = |key| attribute(span, key).or_else(|| attribute(resource.get("resource")?, key));
     let text = |key| find(key)?.get("stringValue")?.as_str().map(String::from);
-    let label = |key| {
-        text(key).map(|text| text.chars().take(behalf_capture::MAX_LABEL_CHARS).collect::<String>())
-    };
+    let label = |key| text(key).as_deref().map(behalf_capture::label);
     let name = span.get("name").and_then(Node::as_str).unwrap_or_default();
     let from_name = name.strip_prefix(EXECUTE_TOOL).and_then(|rest| rest.strip_prefix(' '));
     if !text("gen_ai.operation.name")

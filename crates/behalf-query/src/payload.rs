@@ -100,15 +100,6 @@ impl fmt::Display for State {
     }
 }
 
-/// The slots whose blobs a receipt had kept. A notice's are those that it erased.
-pub(crate) fn kept_slots(receipt: &Receipt) -> impl Iterator<Item = &PayloadSlot> + Clone {
-    receipt
-        .payload
-        .iter()
-        .flatten()
-        .filter(|slot| receipt.kind != Kind::ErasureNotice && !is_dropped(slot))
-}
-
 impl Evidence {
     /// A step's payloads, with the content of each that has at most `keep` bytes; or of none.
     pub fn payloads(&self, step: &Step, keep: Option<u64>) -> Result<Vec<Payload>> {
@@ -132,8 +123,7 @@ impl Evidence {
         };
         let notice = self.load(notices.last().map_or(&[], std::slice::from_ref))?.pop();
         let erases = |it: &&Receipt| {
-            it.kind == Kind::ErasureNotice
-                && it.payload.iter().flatten().any(|own| own.digest == slot.digest)
+            it.kind == Kind::ErasureNotice && it.slots().any(|own| own.digest == slot.digest)
         };
         let notice = notice
             .as_ref()

@@ -13,10 +13,8 @@ use serde_json::json;
 
 use crate::error::{Error, Result};
 use crate::evidence::{Loaded, PAGE};
-use crate::why::check_grant;
+use crate::grant::check_grant;
 use crate::{Best, Evidence};
-
-const V1: &str = "behalf.sh/receipt/v1";
 
 /// A receipt that a trusted key signed, checked just now.
 #[derive(Debug)]
@@ -60,7 +58,7 @@ impl Evidence {
                 Entry::Vacant(unknown) => unknown.insert(self.numbering(run)?),
             };
 
-            let receipt = inspected.judged().map(Judged::receipt);
+            let receipt = inspected.receipt();
             if receipt.is_some_and(|it| it.run_id.as_deref().unwrap_or_default() != name) {
                 self.disown(position);
             } else if let Some(&number) = numbers.get(&row) {
@@ -99,7 +97,7 @@ impl Step {
 
     /// Its receipt, unless that is of a version that this one does not read.
     pub fn receipt(&self) -> Option<&Receipt> {
-        self.inspected.judged().map(Judged::receipt)
+        self.inspected.receipt()
     }
 
     pub(crate) fn judged(&self) -> Result<&Judged> {
@@ -113,12 +111,14 @@ impl Step {
     }
 
     pub(crate) fn slots(&self) -> impl Iterator<Item = &PayloadSlot> + Clone {
-        self.receipt().into_iter().flat_map(|receipt| receipt.payload.iter().flatten())
+        self.receipt().into_iter().flat_map(|receipt| receipt.slots())
     }
 
     /// Its `schema_version`.
     pub fn schema_version(&self) -> String {
-        let Content::Opaque(json) = self.inspected.content() else { return V1.into() };
+        let Content::Opaque(json) = self.inspected.content() else {
+            return Receipt::SCHEMA_VERSION.into();
+        };
         let document = Document::parse(json.as_str()).ok();
         document
             .and_then(|it| it.root().get("schema_version")?.as_str().map(String::from))

@@ -1,8 +1,8 @@
-//! On whose behalf a step was taken, and whether its grant covered it.
+//! On whose behalf a step was taken.
 
-use behalf_json::{Raw, Value};
+use behalf_json::Raw;
 use behalf_verifier::attribution::weaker;
-use behalf_verifier::chain::grant::{COMPARATOR_VERSION, Coverage, Grant, Relation};
+use behalf_verifier::chain::grant::{COMPARATOR_VERSION, Relation};
 use behalf_verifier::chain::{Verdict, holder_thumbprint, unverified_name};
 use behalf_verifier::receipt::{
     Credential, Hop, Integer, Kind, LinkRel, Thumbprint, Timestamp, Trigger,
@@ -11,6 +11,7 @@ use behalf_verifier::{Judged, Status};
 use serde::Serialize;
 
 use crate::error::Result;
+use crate::grant::{GrantCheck, check_grant};
 use crate::index::Key;
 use crate::{Aliases, Evidence, Step};
 
@@ -80,30 +81,6 @@ pub struct Change {
     pub description: String,
 }
 
-/// Whether a grant covers a call.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct GrantCheck {
-    /// The answer.
-    pub within: Within,
-    /// The same in words.
-    pub text: String,
-}
-
-/// The answer to "was the call within the grant?".
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Within {
-    /// It was, as far as the receipt shows the call.
-    Yes,
-    /// It provably was not.
-    No,
-    /// The rules cannot tell.
-    Unknown,
-    /// There is no chain, or the step is no action.
-    NotApplicable,
-}
-
 impl HopView {
     /// Its holder's name and where that is from, or else its key.
     pub fn holder(&self) -> String {
@@ -170,7 +147,7 @@ impl Evidence {
         let of_key = holder_thumbprint(hop).and_then(|key| aliases.name(key.as_str()));
         let alias = of_key.or_else(|| aliases.name(&hop.credential.id).filter(|_| is_person));
         alias.map(|name| Name::Alias(name.into())).or_else(|| {
-            let login = hop.root_principal_binding.as_ref().filter(|_| is_person)?.id_token_ref?;
+            let login = hop.id_token_ref().filter(|_| is_person)?;
             unverified_name(self.token(&login)?.as_bytes()).map(Name::IdToken)
         })
     }
@@ -223,50 +200,4 @@ impl From<&behalf_verifier::chain::grant::Change> for Change {
         };
         Self { direction, description: change.description.clone() }
     }
-}
-
-pub(crate) fn check_grant(judged: &Judged) -> GrantCheck {
-    let (receipt, grant) = (judged.receipt(), judged.leaf_grant());
-    let (name, outcome) = (&receipt.operation.name, &receipt.operation.outcome.other);
-    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-    let moved = || {
-        let (amount, currency) =
-            (outcome.get("amount")?, plain(&outcome.get("currency")?.to_value()));
-        let ceiling = plain(grant?.ceiling(name, &currency)?);
-        Some(format!(
-            "{name} moved {} {currency} under a ceiling of {ceiling} {currency}",
-            amount.as_str().trim_matches('"')
-        ))
-    };
-    let (within, text) = match judged.coverage() {
-        None if receipt.hops().is_empty() => {
-            (Within::NotApplicable, "there is no chain, and so no grant".into())
-        }
-        None => (
-            Within::NotApplicable,
-            format!("a grant does not cover a receipt of kind {}", receipt.kind),
-        ),
-        Some(Coverage::Outside(reason)) => (Within::No, moved().unwrap_or(reason.clone())),
-        Some(_) if judged.standing() == Status::Broken => {
-            (Within::Unknown, "the chain is broken, so its grant authorises nothing".into())
-        }
-        Some(Coverage::Unknown) if grant.is_some_and(Grant::is_whole_authority) => (
-            Within::Unknown,
-            "it had the person's whole authority, which lists no operations".into(),
-        ),
-        Some(Coverage::Unknown) => {
-            (Within::Unknown, "the grant, or the arguments at hand, do not decide it".into())
-        }
-        Some(Coverage::Within) => match moved() {
-            Some(text) => (Within::Yes, text),
-            None if grant.is_some_and(|grant| grant.has_ceiling(name)) => (
-                Within::Unknown,
-                format!(
-                    "{name} is granted under a ceiling, but the receipt has no amount in that currency"
-                ),
-            ),
-            None => (Within::Yes, format!("{name} is among the granted operations")),
-        },
-    };
-    GrantCheck { within, text }
 }

@@ -110,8 +110,7 @@ impl Builder {
 
     /// Adds a link to the record at `log_index`.
     pub fn link_to(self, rel: LinkRel, log_index: u64, leaf_hash: Digest) -> Self {
-        let (target_log_index, target_leaf_hash) = (Some(log_index.into()), Some(leaf_hash));
-        self.link(Link { target_log_index, target_leaf_hash, ..Link::new(rel) })
+        self.link(Link::to(rel, log_index, leaf_hash))
     }
 
     /// Adds an `anchor` link, for a receipt that has no action to point at.
@@ -121,8 +120,7 @@ impl Builder {
 
     /// Adds a `revokes` link to the credential or token whose identifier is `jti`.
     pub fn revokes(self, jti: impl Into<String>) -> Self {
-        let anchor = Anchor { jti: Some(jti.into()), ..Anchor::new() };
-        self.link(Link { anchor: Some(anchor), ..Link::new(LinkRel::Revokes) })
+        self.link(Link::revokes(jti))
     }
 
     /// The digest of the intent that was spooled before the operation was forwarded.

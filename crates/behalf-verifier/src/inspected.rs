@@ -119,6 +119,11 @@ impl Inspected {
     }
 
     /// Its receipt, unless that is of an unknown version.
+    pub fn receipt(&self) -> Option<&Receipt> {
+        self.judged().map(Judged::receipt)
+    }
+
+    /// The same, with its check.
     pub fn judged(&self) -> Option<&Judged> {
         if let Content::Receipt(judged) = &self.content { Some(judged) } else { None }
     }

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::io::Read;
 
 use behalf_chain::{Anchors, IdentityProvider, TokenIssuer};
-use behalf_dsse::{JwkError, KeySet, PublicKey, Thumbprint};
+use behalf_dsse::{Jwk, JwkError, KeySet, PublicKey, Thumbprint};
 use behalf_json::{Document, Kind};
 use behalf_log::tlog::{VerifierKey, VerifierKeyError};
 use serde::{Deserialize, Serialize};
@@ -38,6 +38,9 @@ pub enum TrustError {
     /// A key was refused.
     #[error(transparent)]
     Key(#[from] JwkError),
+    /// An emitter's key lacks this member, which may be mistyped.
+    #[error("a key under \"emitters\" has no {0:?}")]
+    IncompleteKey(&'static str),
     /// A log's key was refused.
     #[error(transparent)]
     LogKey(#[from] VerifierKeyError),
@@ -84,6 +87,10 @@ impl Trust {
         }
         let TrustFile { emitters, logs, identity_providers, token_issuers } =
             serde_json::from_str(&text)?;
+        // A provider's set may have keys that we pass over, but each of these was meant to count.
+        if let Some(member) = emitters.keys.iter().find_map(lacking) {
+            return Err(TrustError::IncompleteKey(member));
+        }
         let mut trust = Self {
             logs,
             anchors: Anchors { identity_providers, token_issuers },
@@ -232,6 +239,13 @@ impl Trust {
         let unpinned = origin.is_none_or(|origin| self.logs_for(origin).next().is_none());
         if self.accepts_embedded && unpinned { KeyTrust::Embedded } else { KeyTrust::NotPinned }
     }
+}
+
+fn lacking(key: &Jwk) -> Option<&'static str> {
+    let key = key.as_json().to_value();
+    let has_curve =
+        key.get("kty").and_then(|kty| kty.as_str()).is_some_and(|kty| ["OKP", "EC"].contains(&kty));
+    ["kty"].into_iter().chain(has_curve.then_some("crv")).find(|member| key.get(member).is_none())
 }
 
 fn as_text(file: &[u8]) -> Result<String, TrustError> {

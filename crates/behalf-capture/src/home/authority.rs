@@ -40,7 +40,7 @@ impl Home {
 
     /// The ID token behind a root, if the home has it.
     pub fn id_token(&self, root: &Hop) -> Option<Vec<u8>> {
-        let digest = root.root_principal_binding.as_ref()?.id_token_ref?;
+        let digest = root.id_token_ref()?;
         fetch(&self.blobs, &digest, MAX_TOKEN_BYTES as u64).intact()
     }
 }

@@ -2,6 +2,7 @@ use behalf_receipt::{Digest, HumanInLoop, Outcome, Receipt, ReceiptId, Status};
 
 use super::Recorder;
 use super::error::Error;
+use super::spool::Spool;
 use crate::{Assembled, Intent, Position, seal};
 
 /// A call under way. Dropped unfinished, it leaves an `orphan_intent`.
@@ -73,7 +74,12 @@ impl<'a> Call<'a> {
         self.intent.digest()
     }
 
-    /// Its [`note`](crate::Context::note).
+    /// Gives it a memo of the caller's own, which stays with it when detached and enters no receipt.
+    pub fn set_note(&mut self, note: String) {
+        self.intent.note = Some(note);
+    }
+
+    /// That memo.
     pub fn note(&self) -> Option<&str> {
         self.intent.note.as_deref()
     }
@@ -122,9 +128,11 @@ impl<'a> Call<'a> {
     /// this one, and is orphaned only by the [end of `session`](Recorder::end_session) or after a day.
     pub fn detach(mut self, key: &str, session: &str) -> Result<ReceiptId, Error> {
         let id = self.id();
-        if !self.is_shed()
-            && !self.recorder.home.database.transact(|spool| spool.detach(id, key, session))?
-        {
+        let detach = |spool: Spool<'_>| {
+            self.note().map(|_| spool.rewrite_intent(&self.intent)).transpose()?;
+            spool.detach(id, key, session)
+        };
+        if !self.is_shed() && !self.recorder.home.database.transact(detach)? {
             return Err(Error::AlreadySealed(id));
         }
         self.state = State::Settled;

@@ -9,7 +9,7 @@ use behalf_log::tlog::OpenLog;
 use behalf_receipt::{Digest, ReceiptId, Timestamp};
 
 use super::error::Error;
-use super::events::DETACHED_SECONDS;
+use super::housekeeping::DETACHED_SECONDS;
 use super::spool::Spool;
 use super::{Home, now, seconds};
 use crate::Entry;

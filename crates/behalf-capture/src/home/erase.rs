@@ -42,7 +42,7 @@ impl Recorder {
                 let slot = |digest: &Digest| {
                     PayloadSlot::new(*digest, Custody::CustomerHeld, SlotState::Deleted)
                 };
-                let notice = Event::of_home(Kind::ErasureNotice, Outcome::ok()).because(reason);
+                let notice = Event::of_kind(Kind::ErasureNotice, Outcome::ok()).because(reason);
                 let housekeeping = self.housekeeping();
                 let context = Context { run_id: run.or(housekeeping.run_id), ..housekeeping };
                 notices.push(

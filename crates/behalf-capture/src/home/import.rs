@@ -54,6 +54,7 @@ impl Recorder {
                     let context = Context {
                         kind: Some(Kind::Action),
                         delegation: None,
+                        proof: None,
                         ..call.context.clone()
                     };
                     let capture =

@@ -89,7 +89,7 @@ impl Home {
             let keys = Surface::ALL.iter().map(generate).collect::<Result<Vec<_>, Error>>()?;
             let own: CarriedKeys =
                 self.own_keys()?.iter().chain(keys.iter().map(|(_, key)| key)).cloned().collect();
-            self.write(
+            self.write_file(
                 OWN_KEYS,
                 serde_json::to_vec(&OwnKeys { v: FORMAT.into(), keys: own }).at(OWN_KEYS)?,
             )?;
@@ -159,7 +159,7 @@ impl Home {
             ));
         }
         if trust != stored {
-            self.write(TRUST, (trust.to_json().at(TRUST)? + "\n").into())?;
+            self.write_file(TRUST, (trust.to_json().at(TRUST)? + "\n").into())?;
         }
         Ok(result)
     }
@@ -175,7 +175,7 @@ impl Home {
         if all == before {
             return Ok(());
         }
-        self.write(
+        self.write_file(
             &format!("{LOG}/{EMITTERS_FILE}"),
             format!("{}\n", serde_json::json!({"keys": all})).into(),
         )
@@ -189,12 +189,12 @@ impl Home {
         spent.filter(|key| self.holds_key(*key)).try_for_each(|key| self.delete_key(key))
     }
 
-    /// Whether the home has the private key with this thumbprint.
-    pub fn holds_key(&self, key: Thumbprint) -> bool {
+    fn holds_key(&self, key: Thumbprint) -> bool {
         self.path.join(file_of(key)).exists()
     }
 
     pub(super) fn delete_key(&self, key: Thumbprint) -> Result<(), Error> {
+        self.keys.lock().unwrap_or_else(PoisonError::into_inner).remove(&key);
         self.storage.remove(&file_of(key)).at(self.path.join(file_of(key)))
     }
 

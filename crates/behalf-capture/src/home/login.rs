@@ -13,7 +13,7 @@ use behalf_receipt::Status;
 use serde_json::json;
 
 use super::error::{At, Error};
-use super::{Home, Minted, NewHop, Recorder, now, read_if_present, seconds};
+use super::{Home, Minted, NewHop, Recorder, now, seconds};
 use crate::Delegation;
 
 const LOGIN: &str = "login.json";
@@ -47,7 +47,7 @@ impl Home {
     }
 
     fn login_file(&self) -> Result<Option<Vec<u8>>, Error> {
-        read_if_present(&self.path.join(LOGIN))
+        self.read_file(LOGIN)
     }
 
     fn read_login(&self, file: &[u8]) -> Result<Chain, Error> {
@@ -62,12 +62,18 @@ impl Home {
         self.replace_login(None).map(|()| was_in)
     }
 
-    fn replace_login(&self, file: Option<String>) -> Result<(), Error> {
+    fn replace_login(&self, new: Option<&Chain>) -> Result<(), Error> {
         // A file that cannot be read names no key, and must not stand in the way of a new login.
-        let old =
-            self.login().ok().flatten().and_then(|old| holder_thumbprint(old.hops().first()?));
-        match file {
-            Some(file) => self.write(LOGIN, (file + "\n").into())?,
+        let device = |root: &Chain| holder_thumbprint(root.hops().first()?);
+        let old = self
+            .login()
+            .ok()
+            .flatten()
+            .as_ref()
+            .and_then(device)
+            .filter(|old| Some(*old) != new.and_then(device));
+        match new.and_then(Chain::to_json) {
+            Some(file) => self.write_file(LOGIN, (file + "\n").into())?,
             None => self.storage.remove(LOGIN).at(self.path.join(LOGIN))?,
         }
         old.map_or(Ok(()), |key| self.delete_key(key))
@@ -98,7 +104,7 @@ impl Recorder {
         self.home.hold_key(device)?;
         self.reload_trust()?;
         let minted = self.record_hop("login", root, None, Some(("jwks", jwks)))?;
-        self.home.replace_login(minted.chain.to_json()).map(|()| minted)
+        self.home.replace_login(Some(&minted.chain)).map(|()| minted)
     }
 
     /// The chain that an agent's call is recorded under: its `own`, or else the root of whoever

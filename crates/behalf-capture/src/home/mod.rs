@@ -10,10 +10,11 @@ mod delegate;
 mod drain;
 mod erase;
 mod error;
-mod events;
+
 mod export;
 #[cfg(test)]
 mod faults;
+mod housekeeping;
 mod import;
 mod ingest;
 mod keys;
@@ -21,11 +22,12 @@ mod login;
 mod owners;
 mod prove;
 mod recorder;
+mod references;
 mod repair;
 mod spool;
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -62,6 +64,8 @@ const BLOBS: &str = "blobs";
 const KEYS: &str = "keys";
 const LOCKS: &str = "locks";
 const SCRATCH: &str = ".staging";
+/// The most bytes in a file of settings or keys.
+const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// The folder in which receipts are recorded. Any number of threads and processes may share it.
 #[derive(Debug)]
@@ -147,7 +151,7 @@ impl Home {
             // With a tree and an empty spool, this makes the first emitter keys.
             home.repair()?;
             let marker = Marker { v: FORMAT.into(), log: Some(home.vkey.clone()) };
-            home.write(MARKER, serde_json::to_vec(&marker).at(MARKER)?)?;
+            home.write_file(MARKER, serde_json::to_vec(&marker).at(MARKER)?)?;
         }
         Ok(home)
     }
@@ -200,6 +204,11 @@ impl Home {
         tree.map(|tree| self.sign(&tree)).transpose()
     }
 
+    /// A small file that another crate keeps in the home, if it is there.
+    pub fn read_file(&self, name: &str) -> Result<Option<Vec<u8>>, Error> {
+        read_if_present(&self.path.join(name))
+    }
+
     /// Runs `work` while no other thread or process does under the same `name`.
     pub fn exclusively<T>(&self, name: &str, work: impl FnOnce() -> T) -> Result<T, Error> {
         self.lock(&format!("for-{name}")).map(|_lock| work())
@@ -223,7 +232,8 @@ impl Home {
         })
     }
 
-    fn write(&self, name: &str, bytes: Vec<u8>) -> Result<(), Error> {
+    /// Replaces a small file of the home. It appears whole or not at all, and is durable on return.
+    pub fn write_file(&self, name: &str, bytes: Vec<u8>) -> Result<(), Error> {
         self.storage.write(&[(name.into(), bytes)]).at(self.path.join(name))
     }
 
@@ -283,9 +293,14 @@ fn create_private(path: &Path) -> io::Result<File> {
 }
 
 fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, Error> {
-    match fs::read(path) {
+    // Room for a key file, so that growing leaves no copy of one behind.
+    let mut bytes = Vec::with_capacity(1 << 10);
+    match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).at(path),
+        Ok(length) if length as u64 > MAX_FILE_BYTES => {
+            Err("it passes the limit of 16 MiB").at(path)
+        }
+        read => read.map(|_| Some(bytes)).at(path),
     }
 }
 

@@ -6,7 +6,7 @@ use behalf_verifier::ProofFile;
 
 use super::drain::identify;
 use super::error::{At, Error};
-use super::export::References;
+use super::references::References;
 use super::{Home, LOG};
 
 impl Home {
@@ -29,11 +29,7 @@ impl Home {
     /// A link to the receipt at `index` of the log.
     pub fn link_to(&self, rel: LinkRel, index: u64) -> Result<Link, Error> {
         let (entry, _) = self.proved_entry(index)?;
-        Ok(Link {
-            target_log_index: Some(index.into()),
-            target_leaf_hash: Some(leaf_hash(&entry)),
-            ..Link::new(rel)
-        })
+        Ok(Link::to(rel, index, leaf_hash(&entry)))
     }
 
     /// The receipt at `index`, with its hop tokens and the proof that it is in the log.

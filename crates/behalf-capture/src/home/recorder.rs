@@ -15,7 +15,8 @@ use super::owners::Owner;
 use super::spool::{Intents, Spool};
 use super::{Home, SPOOL, now, random, seconds};
 use crate::capture::emitted_by;
-use crate::{Capture, Context, Delegation, Event, HOUSEKEEPING_RUN, Intent, Policy, Position};
+use crate::event::HOUSEKEEPING_RUN;
+use crate::{Capture, Context, Delegation, Event, Intent, Policy, Position};
 
 /// How long receipts gather before they are moved to the log together.
 const GATHER: Duration = Duration::from_millis(250);
@@ -218,7 +219,7 @@ impl Recorder {
         })
     }
 
-    /// Lends the [notes](Context::note) of the calls detached in `session`, oldest first, and keeps
+    /// Lends the [notes](Call::set_note) of the calls detached in `session`, oldest first, and keeps
     /// what `revise` makes of them. No other process comes between.
     pub fn revise_notes(
         &self,

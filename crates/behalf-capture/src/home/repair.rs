@@ -46,7 +46,7 @@ impl Home {
     /// The second memory of a tree, which is written before the tree is signed.
     pub(super) fn write_signed_tree(&self, tree: &Checkpoint) -> Result<(), Error> {
         let file = SignedTree { v: FORMAT.into(), size: tree.size, root: tree.root };
-        self.write(SIGNED_TREE, serde_json::to_vec(&file).at(SIGNED_TREE)?)
+        self.write_file(SIGNED_TREE, serde_json::to_vec(&file).at(SIGNED_TREE)?)
     }
 
     /// Lends the log to `work`, locked against other writers.

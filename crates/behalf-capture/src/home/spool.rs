@@ -210,7 +210,7 @@ impl Spool<'_> {
         self.all("SELECT DISTINCT owner FROM intents WHERE owner NOT NULL", [], |row| row.get(0))
     }
 
-    /// A batch of intents, oldest first.
+    /// Oldest first: all that there are, or a batch of the others.
     pub(super) fn intents(self, which: Intents<'_>) -> Result<Vec<(Intent, Position)>> {
         let (condition, value): (_, &dyn rusqlite::ToSql) = match &which {
             Intents::All => ("?", &true),
@@ -222,7 +222,7 @@ impl Spool<'_> {
         let sql = format!(
             "SELECT jkt, surface, counter, ordinal, bytes FROM intents JOIN emitters USING (jkt) WHERE {condition} ORDER BY intents.rowid"
         );
-        self.batch(&sql, [value], |row| {
+        let read = |row: &Row<'_>| {
             let intent = serde_json::from_slice(&row.get::<_, Vec<u8>>(4)?)
                 .map_err(|error| FromSqlConversionFailure(4, Type::Blob, error.into()))?;
             Ok((
@@ -232,7 +232,12 @@ impl Spool<'_> {
                     ordinal: count(row, 3)?,
                 },
             ))
-        })
+        };
+        if let Intents::All = which {
+            self.all(&sql, [value], read)
+        } else {
+            self.batch(&sql, [value], read)
+        }
     }
 
     /// Whether the intent was still there. Only whoever removes it may add its entry.

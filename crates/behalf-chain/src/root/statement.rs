@@ -52,7 +52,7 @@ fn signs(statement: &[u8], root: &Hop, key: &PublicKey) -> Option<bool> {
     let document = Document::strict(statement).ok()?;
     let sealed = Envelope::read_members(document.root()).ok()?.open(STATEMENT_TYPE, key).ok()?;
     let signed = Value::from_slice(sealed.payload()).ok()?;
-    let id_token = root.root_principal_binding.as_ref()?.id_token_ref?;
+    let id_token = root.id_token_ref()?;
     Some(
         Grant::new(&root.authorization_details).is_whole_authority()
             && signed.get("jti")?.as_str()? == root.jti

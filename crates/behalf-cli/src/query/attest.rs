@@ -9,7 +9,7 @@ use serde_json::json;
 use super::source::Output;
 use super::text;
 use crate::agent::read_chain;
-use crate::trust_flags::{load, refusal};
+use crate::files::{load, refusal};
 use crate::{Failure, home};
 
 /// Link late evidence to a receipt in the home's log

@@ -118,8 +118,8 @@ impl Revoke {
         let id = evidence
             .revoke(&recorder, &self.jti, self.reason.as_deref(), self.force)
             .map_err(|error| match error {
-                behalf_query::Error::Refused(reason) => {
-                    Failure::from(reason + ": check it, or add --force")
+                behalf_query::Error::UnknownJti(_) => {
+                    Failure::from(format!("{error}: check it, or add --force"))
                 }
                 other => other.into(),
             })?;

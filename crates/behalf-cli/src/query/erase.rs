@@ -1,6 +1,6 @@
 //! `behalf erase`.
 
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Read};
 use std::process::ExitCode;
 
 use behalf_query::{Erasure, Evidence, Scope};
@@ -87,7 +87,7 @@ impl Erase {
 
 fn ask() -> io::Result<bool> {
     terminal::prompt("Erase them for good? [y/N] ");
-    let answer = io::stdin().lock().lines().next().transpose()?.unwrap_or_default();
+    let answer = io::stdin().lock().take(64).lines().next().transpose()?.unwrap_or_default();
     Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
 }
 

@@ -9,8 +9,7 @@ use behalf_verifier::receipt::{Correlation, Kind, Timestamp};
 use super::source::{Source, at_most};
 use super::text;
 use crate::Failure;
-use crate::export::time;
-use crate::verify::one_of;
+use crate::values::{one_of, time};
 
 /// List the latest receipts that match every filter
 #[derive(clap::Args)]

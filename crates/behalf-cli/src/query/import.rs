@@ -2,11 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::source::Output;
-use crate::trust_flags::refusal;
+use crate::files::{is_stream, refusal};
 use crate::{Failure, home};
 
 /// Record OpenTelemetry's execute_tool spans, as imports that are at best asserted
@@ -27,12 +27,17 @@ pub(crate) struct Import {
 impl Import {
     pub(crate) fn run(&self) -> Result<ExitCode, Failure> {
         let file: Box<dyn Read> = match &self.file {
-            path if path == Path::new("-") => Box::new(io::stdin()),
+            path if is_stream(path) => Box::new(io::stdin()),
             path => Box::new(File::open(path).map_err(|error| refusal("the file", path, error))?),
         };
         let imports =
             behalf_query::import(&home::recorder(home::open()?)?, file, self.run.as_deref());
-        let imports = imports.map_err(|error| refusal("the file", &self.file, error))?;
+        let imports = imports.map_err(|error| match error {
+            behalf_query::Error::Refused(reason) => {
+                Failure::from(refusal("the file", &self.file, reason))
+            }
+            other => other.into(),
+        })?;
         self.output.print(&imports, || {
             format!(
                 "{} imported, {} already in the log, {} other spans passed over\n",

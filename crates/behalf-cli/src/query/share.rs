@@ -1,14 +1,13 @@
 //! `behalf report` and `behalf disclose`, which write files for other people.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use behalf_query::{Evidence, Field, Page};
-use serde_json::json;
+use behalf_query::{Field, Page};
 
-use super::source::{Source, aliases, warn_unless_intact};
-use crate::export::write_to;
-use crate::{Failure, terminal, verify};
+use super::source::{Source, aliases};
+
+use crate::{Failure, terminal};
 
 /// Write a run, or two and their differences, as one HTML page
 #[derive(clap::Args)]
@@ -79,31 +78,5 @@ impl Disclose {
         };
         self.source
             .write(&evidence, self.out.as_deref(), |out| Ok(out.write_all(file()?.as_bytes())?))
-    }
-}
-
-impl Source {
-    /// Writes a document to a file, and then `--json` says so; or else to standard output.
-    pub(crate) fn write(
-        &self,
-        evidence: &Evidence,
-        path: Option<&Path>,
-        write: impl FnOnce(&mut dyn std::io::Write) -> Result<(), Failure>,
-    ) -> Result<ExitCode, Failure> {
-        if path.zip(self.from.as_ref()).is_some_and(|(out, from)| {
-            out.canonicalize().is_ok_and(|out| from.canonicalize().ok() == Some(out))
-        }) {
-            return Err("--output names the evidence itself".into());
-        }
-        let written = write_to(path, write);
-        if let Some(path) = path.filter(|path| *path != Path::new("-")) {
-            return self.answer(
-                evidence,
-                written.map(|()| json!({"output": path.to_string_lossy()})),
-                |_| String::new(),
-            );
-        }
-        warn_unless_intact(&evidence.integrity());
-        written.map(|()| verify::exit_code(evidence.integrity().verdict()))
     }
 }

@@ -9,11 +9,12 @@ use behalf_capture::Home;
 use behalf_query::{Aliases, Evidence, Integrity};
 use behalf_verifier::{BlobDir, Verdict};
 use serde::Serialize;
+use serde_json::json;
 
-use crate::export::blobs_beside;
+use crate::files::{blobs_beside, is_stream, refusal, write_to};
 use crate::progress::Bar;
-use crate::trust_flags::{TrustFlags, refusal};
-use crate::{Failure, home, terminal, verify};
+use crate::trust_flags::TrustFlags;
+use crate::{Failure, home, is_closed_pipe, terminal};
 
 #[derive(clap::Args)]
 pub(crate) struct Source {
@@ -72,7 +73,7 @@ impl Source {
             .verifier(BlobDir::open(blobs_beside(path)).ok())?
             .with_progress(bar.updater());
         let evidence = match path {
-            _ if path == Path::new("-") => Evidence::of_export(io::stdin().lock(), verifier),
+            _ if is_stream(path) => Evidence::of_export(io::stdin().lock(), verifier),
             _ if Home::exists(path) => {
                 return Err(refusal(
                     "--from",
@@ -114,7 +115,34 @@ impl Source {
         });
         // Last, so that it is what stays on the screen; and even after an error, which it may explain.
         warn_unless_intact(&integrity);
-        printed.map(|_| verify::exit_code(integrity.verdict()))
+        printed.map(|_| terminal::exit_code(integrity.verdict()))
+    }
+
+    /// Writes a document to a file, and then `--json` says so; or else to standard output.
+    pub(crate) fn write(
+        &self,
+        evidence: &Evidence,
+        path: Option<&Path>,
+        write: impl FnOnce(&mut dyn Write) -> Result<(), Failure>,
+    ) -> Result<ExitCode, Failure> {
+        if path.zip(self.from.as_ref()).is_some_and(|(out, from)| {
+            out.canonicalize().is_ok_and(|out| from.canonicalize().ok() == Some(out))
+        }) {
+            return Err("--output names the evidence itself".into());
+        }
+        let written = write_to(path, write);
+        if let Some(path) = path.filter(|path| !is_stream(path)) {
+            return self.answer(
+                evidence,
+                written.map(|()| json!({"output": path.to_string_lossy()})),
+                |_| String::new(),
+            );
+        }
+        warn_unless_intact(&evidence.integrity());
+        match written {
+            Err(error) if !is_closed_pipe(&*error) => Err(error),
+            _ => Ok(terminal::exit_code(evidence.integrity().verdict())),
+        }
     }
 }
 
@@ -140,14 +168,11 @@ impl Output {
         answer: &impl Serialize,
         text: impl FnOnce() -> String,
     ) -> Result<ExitCode, Failure> {
-        let written = match self.json {
-            true => terminal::print(&terminal::json(answer)?),
-            false => anstream::stdout().write_all(text().as_bytes()),
-        };
-        match written {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(ExitCode::SUCCESS),
+        match self.json {
+            true => terminal::print(&terminal::json(answer)?)?,
+            false => terminal::print_styled(&text())?,
         }
+        Ok(ExitCode::SUCCESS)
     }
 }
 

@@ -107,6 +107,10 @@ fn append_line(input: &mut impl BufRead, out: &mut Vec<u8>) -> io::Result<bool> 
         };
         let line = memchr::memchr(b'\n', buffer).and_then(|end| buffer.get(..=end));
         let (piece, done) = (line.unwrap_or(buffer), line.is_some() || buffer.is_empty());
+        // Doubling may fail where there is still room for the line.
+        if out.try_reserve(piece.len()).is_err() {
+            out.try_reserve_exact(piece.len().max(out.len() / 16))?;
+        }
         out.extend_from_slice(piece);
         let length = piece.len();
         input.consume(length);

@@ -3,7 +3,7 @@
 mod align;
 mod values;
 
-use align::{Shape, align};
+use align::{Pairs, Shape, align};
 use behalf_verifier::receipt::Kind;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -84,20 +84,7 @@ impl Evidence {
     pub(crate) fn compare(&self, a: &str, b: &str, with_payloads: bool) -> Result<Diff> {
         let (in_a, in_b) = (self.calls(a)?, self.calls(b)?);
         let pairs = align(&shapes(&in_a), &shapes(&in_b));
-        let (mut in_a, mut in_b) =
-            (in_a.into_iter().enumerate().peekable(), in_b.into_iter().enumerate().peekable());
-        let (mut steps, step) = (Vec::new(), |(_, step)| step);
-        let mut push =
-            |a, b| steps.push(Aligned { a, b, aligned_by: None, differences: Vec::new() });
-        for (of_a, of_b) in pairs.into_iter().chain([(usize::MAX, usize::MAX)]) {
-            std::iter::from_fn(|| in_a.next_if(|(at, _)| *at < of_a).map(step))
-                .for_each(|dropped| push(Some(dropped), None));
-            std::iter::from_fn(|| in_b.next_if(|(at, _)| *at < of_b).map(step))
-                .for_each(|added| push(None, Some(added)));
-            if let (Some(a), Some(b)) = (in_a.next().map(step), in_b.next().map(step)) {
-                push(Some(a), Some(b));
-            }
-        }
+        let mut steps = interleave(in_a, in_b, pairs);
         let blobs = with_payloads.then_some(&self.verifier);
         steps.par_iter_mut().with_min_len(64).for_each(|pair| {
             if let [Some(a), Some(b)] = [&pair.a, &pair.b].map(|step| step.as_ref()?.receipt()) {
@@ -115,7 +102,7 @@ impl Evidence {
         })
     }
 
-    /// A receipt of an unknown version may be a call, so it stays, and pairs with nothing.
+    /// A receipt of an unknown version may be a call, so it stays, and always differs.
     fn calls(&self, run: &str) -> Result<Vec<Step>> {
         let mut steps = self.run(run)?;
         steps.retain(|step| {
@@ -134,4 +121,21 @@ fn shapes(steps: &[Step]) -> Vec<Shape<'_>> {
         input: step.receipt().and_then(|receipt| Some(receipt.slot("input")?.digest)),
     });
     shapes.collect()
+}
+
+/// Each step once: the pairs together, and between them first the dropped and then the added.
+fn interleave(a: Vec<Step>, b: Vec<Step>, pairs: Pairs) -> Vec<Aligned> {
+    let (mut a, mut b, mut next) = (a.into_iter(), b.into_iter(), (0, 0));
+    let mut sides = Vec::new();
+    for (in_a, in_b) in pairs {
+        sides.extend(a.by_ref().take(in_a - next.0).map(|dropped| (Some(dropped), None)));
+        sides.extend(b.by_ref().take(in_b - next.1).map(|added| (None, Some(added))));
+        sides.push((a.next(), b.next()));
+        next = (in_a + 1, in_b + 1);
+    }
+    sides.extend(a.map(|dropped| (Some(dropped), None)).chain(b.map(|added| (None, Some(added)))));
+    sides
+        .into_iter()
+        .map(|(a, b)| Aligned { a, b, aligned_by: None, differences: Vec::new() })
+        .collect()
 }

@@ -12,7 +12,7 @@ use behalf_verifier::FindingClass::{Attribution, Delegation, Schema, Signer};
 use behalf_verifier::log::tlog::LogDir;
 use behalf_verifier::payload::{Fetched, fetch};
 use behalf_verifier::receipt::{Digest, Receipt, Timestamp};
-use behalf_verifier::{Carried, Inspected, Judged, Report, Scanned, Verifier, Visitor};
+use behalf_verifier::{Carried, Inspected, Report, Scanned, Verifier, Visitor};
 
 use crate::Integrity;
 use crate::error::{Result, refused};
@@ -54,7 +54,7 @@ pub(crate) struct Loaded {
 
 impl Loaded {
     pub(crate) fn receipt(&self) -> Option<&Receipt> {
-        self.inspected.judged().map(Judged::receipt)
+        self.inspected.receipt()
     }
 }
 

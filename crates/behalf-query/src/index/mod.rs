@@ -28,27 +28,27 @@ pub(crate) mod flag {
     pub(crate) const OPAQUE: i64 = 16;
 }
 
-/// What a key is of. A collision could only put a receipt in the wrong list.
+/// What a key is of. The numbers are stored. A collision could only put a receipt in the wrong list.
 #[derive(Clone, Copy)]
 pub(crate) enum Key {
     /// The value of a column of `receipts`.
-    Column,
-    TraceId,
-    SessionId,
-    Txn,
-    Acti,
-    ConversationId,
-    Subject,
-    Jti,
-    Blob,
-    Erased,
-    Revoked,
+    Column = 0,
+    TraceId = 1,
+    SessionId = 2,
+    Txn = 3,
+    Acti = 4,
+    ConversationId = 5,
+    Subject = 6,
+    Jti = 7,
+    Blob = 8,
+    Erased = 9,
+    Revoked = 10,
     /// The leaf hash of a receipt that this one links to.
-    LinksTo,
+    LinksTo = 11,
     /// The leaf hash of an approval itself.
-    Approval,
+    Approval = 12,
     /// The intent digest that an approval is anchored to.
-    Approves,
+    Approves = 13,
 }
 
 impl Key {

@@ -6,14 +6,14 @@ use behalf_json::{Document, Node};
 use behalf_verifier::chain::Method;
 use behalf_verifier::chain::grant::Coverage;
 
+use behalf_verifier::payload::kept_slots;
 use behalf_verifier::receipt::{Correlation, Kind, OutcomeStatus, Receipt};
 use behalf_verifier::{Content, Inspected, Judged};
 use rusqlite::{Params, Transaction, TransactionBehavior, params};
 
 use super::{Index, Key, State, flag, micros};
-use crate::audit::revoked_by;
+
 use crate::error::Result;
-use crate::payload::kept_slots;
 
 /// How many runs, chains and operations are remembered as written.
 const REMEMBERED: usize = 1 << 16;
@@ -169,8 +169,7 @@ impl Writer<'_> {
         let Some(root) = hops.first() else { return Ok(()) };
         let (no_jti, no_exp) = (None::<&str>, None::<i64>);
         self.run(INSERT, params![Key::Jti.of(&root.credential.id), chain, no_jti, no_exp])?;
-        let Some(login) = root.root_principal_binding.as_ref().and_then(|it| it.id_token_ref)
-        else {
+        let Some(login) = root.id_token_ref() else {
             return Ok(());
         };
         self.run(INSERT, params![Key::Blob.of(login.as_bytes()), chain, no_jti, no_exp])?;
@@ -239,7 +238,7 @@ fn tags<'a>(inspected: &Inspected, receipt: &'a Receipt) -> impl Iterator<Item =
             ]
         },
     );
-    let (slots, links) = (receipt.payload.iter().flatten(), receipt.links.iter().flatten());
+    let (slots, links) = (receipt.slots(), receipt.links.iter().flatten());
     let anchors = links.clone().filter_map(|link| link.anchor.as_ref());
     let is_approval = receipt.kind == Kind::Approval;
     let approved = anchors
@@ -264,6 +263,6 @@ fn tags<'a>(inspected: &Inspected, receipt: &'a Receipt) -> impl Iterator<Item =
         .chain(
             approved.filter(move |_| is_approval).map(|intent| Key::Approves.of(intent.as_bytes())),
         )
-        .chain(revoked_by(receipt).map(|jti| Key::Revoked.of(jti)))
+        .chain(receipt.revoked().map(|jti| Key::Revoked.of(jti)))
         .chain(is_approval.then(|| Key::Approval.of(inspected.leaf_hash().as_bytes())))
 }

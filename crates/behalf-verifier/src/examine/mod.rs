@@ -132,12 +132,8 @@ impl Decoded<'_> {
     }
 
     fn references(&self) -> Vec<Digest> {
-        let Receipt { payload, raw_frame_ref, risk_policy_digest, .. } = &self.receipt;
-        let slots = payload
-            .iter()
-            .flatten()
-            .filter(|slot| !behalf_payload::is_dropped(slot))
-            .map(|slot| slot.digest);
+        let Receipt { raw_frame_ref, risk_policy_digest, .. } = &self.receipt;
+        let slots = behalf_payload::kept_slots(&self.receipt).map(|slot| slot.digest);
         let of_chain = self.chain.iter().flat_map(|chain| &chain.found).copied();
         slots.chain(of_chain).chain(*raw_frame_ref).chain([*risk_policy_digest]).collect()
     }

@@ -10,7 +10,7 @@ use crate::{FindingClass, Unchecked};
 
 impl Examiner<'_> {
     pub(super) fn check_payloads(&self, receipt: &Receipt, remarks: &mut Remarks) {
-        for slot in receipt.payload.iter().flatten() {
+        for slot in receipt.slots() {
             if let Err(fault) = self.check_slot(slot, &mut remarks.unchecked) {
                 let role = Excerpt(slot.role.as_deref().unwrap_or_default());
                 return remarks.find(
@@ -64,5 +64,5 @@ pub(super) fn slots_in_role<'r>(
     receipt: &'r Receipt,
     role: &str,
 ) -> impl Iterator<Item = &'r PayloadSlot> {
-    receipt.payload.iter().flatten().filter(move |slot| slot.role.as_deref() == Some(role))
+    receipt.slots().filter(move |slot| slot.role.as_deref() == Some(role))
 }

@@ -50,7 +50,7 @@ impl DisclosureFile {
     fn verify_values(&self, receipt: &Receipt) -> Result<Vec<Disclosed>, String> {
         let mut disclosed = Vec::new();
         for SlotValues { digest, values } in &self.slots {
-            let mut slots = receipt.payload.iter().flatten().filter(|slot| slot.digest == *digest);
+            let mut slots = receipt.slots().filter(|slot| slot.digest == *digest);
             let (slot, root) = slots
                 .find_map(|slot| Some((slot, slot.field_digest_manifest.as_ref()?.root?)))
                 .ok_or_else(|| format!("the receipt has no slot {digest} with a manifest root"))?;

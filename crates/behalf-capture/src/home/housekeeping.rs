@@ -7,7 +7,8 @@ use super::error::Error;
 use super::spool::{Intents, Loss, Spool};
 use super::{Home, now, random, seconds};
 use crate::capture::emitted_by;
-use crate::{Capture, Context, Event, HOUSEKEEPING_RUN, Policy, entry, seal};
+use crate::event::HOUSEKEEPING_RUN;
+use crate::{Capture, Context, Event, Policy, entry, seal};
 
 /// How long a detached intent waits for its end.
 pub(super) const DETACHED_SECONDS: i64 = 24 * 3600;
@@ -61,7 +62,7 @@ impl Home {
             }
             let outcome = Outcome::ok().with("previous_policy_digest", serde_json::json!(previous));
             let event =
-                Event::of_home(Kind::PolicyChange, outcome).payload("policy", policy.as_bytes());
+                Event::of_kind(Kind::PolicyChange, outcome).payload("policy", policy.as_bytes());
             let change = self.spool_event(spool, spool.take_counter(surface)?, &event, policy)?;
             spool.set_policy(surface, policy.digest(), change).map(|()| Some(change))
         })
@@ -74,7 +75,7 @@ impl Home {
             if let Some(earlier) = spool.refusal_of(&digest)? {
                 return Ok(earlier);
             }
-            let event = Event::of_home(Kind::Refusal, entry::too_large(envelope.len()))
+            let event = Event::of_kind(Kind::Refusal, entry::too_large(envelope.len()))
                 .payload("envelope", envelope);
             let id = self.spool_event(
                 spool,
@@ -136,7 +137,7 @@ impl Home {
                         .with("last_counter", serde_json::json!(last))
                         .with("first_digest", serde_json::json!(first_digest))
                         .with("last_digest", serde_json::json!(last_digest));
-                let event = Event::of_home(Kind::LossMarker, outcome);
+                let event = Event::of_kind(Kind::LossMarker, outcome);
                 self.spool_event(
                     spool,
                     spool.take_counter_of(emitter)?,
