@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread::{self, ThreadId};
 
 use behalf_digest::Digest;
 use behalf_payload::{dropped_slot, slot};
@@ -120,4 +121,32 @@ fn after_many_misses_a_store_is_listed_only_so_far_and_every_blob_is_still_found
         assert_eq!(report.not_checked[&Unchecked::AbsentPayloads], 300);
         assert_eq!(store.listed.load(Relaxed), listed);
     }
+}
+
+#[test]
+fn only_so_many_blobs_are_remembered() {
+    let blobs = Vec::from_iter((0..=1 << 14).map(|n| format!("blob {n:<2048}")));
+    let blobs = Vec::from_iter(blobs.iter().map(String::as_str));
+    let slot =
+        |blob| json!({"digest": Digest::of(blob), "custody": "customer-held", "state": "present"});
+    let slots = Value::from_iter(blobs.iter().chain(&blobs[..1]).map(slot));
+    let (envelope, store) =
+        (stored(&with(receipt(0), "/payload", slots)), Store::of(&blobs, intact));
+    verifier().verify_envelope_with(envelope.as_bytes(), &store).unwrap();
+    assert_eq!(store.opened.into_inner(), blobs.len() + 1);
+}
+
+#[test]
+fn lines_dense_with_values_are_checked_on_the_callers_thread() {
+    struct OneThread(ThreadId);
+    impl Blobs for OneThread {
+        fn open(&self, _: &Digest) -> io::Result<Option<Blob<'_>>> {
+            assert_eq!(thread::current().id(), self.0);
+            Ok(None)
+        }
+    }
+    let padding = format!(r#""x":{},"leaf_hash":"#, json!(vec![0; 40_000]));
+    let text = export(&Vec::from_iter((0..65).map(receipt))).replace(r#""leaf_hash":"#, &padding);
+    let verifier = verifier().with_blobs(OneThread(thread::current().id()));
+    assert_eq!(verifier.verify(text.as_bytes()).verdict(), Verdict::Intact);
 }

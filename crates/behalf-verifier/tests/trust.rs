@@ -127,3 +127,15 @@ fn a_known_key_hint_with_a_bad_signature_is_an_edit() {
     let report = verifier().verify(stored(&receipt(0)).replace(&own, &unknown).as_bytes());
     assert_eq!(findings(&report), ["content@0"]);
 }
+
+#[test]
+fn a_mistyped_member_of_an_issuer_or_a_key_is_named() {
+    for (file, cause) in [
+        (json!({"token_issuers": [{"issuer": "urn:tokens", "jwk": {}}]}), "`jwk`"),
+        (json!({"emitters": {"keys": [{"kyt": "OKP", "crv": "Ed25519"}]}}), "\"kty\""),
+        (json!({"emitters": {"keys": [{"kty": "OKP", "curve": "Ed25519"}]}}), "\"crv\""),
+    ] {
+        let error = Trust::from_json(file.to_string()).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
