@@ -92,7 +92,7 @@ fn subsumes() {
             [["all", [["exact", 1], ["regex"]]]]],
         [["any", [["one_of", [1, 2]], ["exact", 3]]], [["any", [["exact", 3], ["exact", 1]]]],
             [["any", []], ["any", [["exact", 1], ["exact", 4]]], ["exact", 3], ["any", [["regex"], any]]],
-            [["any", [["exact", 1], ["regex"]]]]],
+            [["any", [["exact", 1], ["regex"]]], ["any", [["regex"], ["exact", 1]]]]],
         [["any", [["regex"], ["exact", 1]]], [["any", [["exact", 1]]], ["any", [["regex"]]]], [], [["any", [["exact", 2]]]]],
         [["regex", {"p": "a"}], [], [], [["regex", {"p": "b"}], ["exact", "a"]]],
         // Malformed children.

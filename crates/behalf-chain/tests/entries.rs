@@ -41,7 +41,7 @@ fn actions_and_scope() {
     expect(json!([
         [{}, [{}, {"intent": "why"}, [{}, {}]], [[], {"identifier": "i"}],
             [{"actions": null}, {"actions": []}, {"actions": [1]}, {"x": 1}, {"locations": "a"}, {"privileges": [1]}],
-            [{"type": "e"}, {"actions": ["r.issue", "x"]}, {"actions": ["r.*"]}, {"x": 1, "actions": ["x"]}]],
+            [{"type": "e"}, {"actions": ["r.issue", "x"]}, {"actions": ["r.*"]}, {"actions": ["r.issue*"]}, {"x": 1, "actions": ["x"]}]],
         [{"actions": ["a", "b"]}, [{"actions": ["b", "a"]}], [{"actions": ["a"]}], [], []],
         [{"actions": ["r.*"]}, [], [], [{}, {"actions": ["r.i*"]}], [{"actions": ["*"]}, {"actions": ["s"]}]],
         [{"actions": null}, [{"actions": null}], [[]], [{}], []],
