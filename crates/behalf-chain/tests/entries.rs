@@ -86,7 +86,7 @@ fn ceilings() {
         [with(&[cap("r.*", "9")]), [issue("9")], [], [], [issue("10"), {}]],
         [with(&[cap("r.issue", "1"), cap("r.issue", "2")]), [], [], [issue("1")], []],
         [{"actions": ["r.issue", "read"], "privileges": [cap("r.issue", "9")]}, [], [{"actions": ["read"]}], [], []],
-        [wide(&[cap("r.*", "9")]), [], [wide(&[cap("*", "8")])], [], [wide(&[cap("r.issue", "1")]), wide(&[])]],
+        [wide(&[cap("r.*", "9")]), [], [wide(&[cap("*", "8")])], [], [wide(&[cap("r.issue", "1")]), wide(&[cap("r.", "1")]), wide(&[])]],
         [wide(&[cap("r.issue", "9")]), [], [wide(&[cap("r.issue", "8")])], [], [wide(&[])]],
     ]));
 }
