@@ -16,25 +16,23 @@ const LIGHT_TREES: [(&str, &[&str]); 4] = [
     ("behalf-capture --no-default-features", &["cc", "rusqlite"]),
 ];
 
-/// A crate, and a program that uses it and no other of ours.
-const USERS: [(&str, &str); 2] = [
-    (
-        "behalf-receipt",
-        r#"fn main() {
-            let receipt = behalf_receipt::Receipt::from_slice(&std::fs::read("../../crates/behalf-receipt/tests/every-member.json").unwrap());
-            assert!(receipt.unwrap().run_id.is_some());
-        }"#,
-    ),
-    (
-        "behalf-verifier",
-        r#"use behalf_verifier::*;
-        fn main() {
-            let trust = Trust::from_json(std::fs::read("trust.json").unwrap()).unwrap();
-            let verifier = Verifier::new(trust).with_blobs(BlobDir::open("blobs").unwrap());
-            let report = verifier.verify_export(std::fs::File::open("export.jsonl").unwrap());
-            assert_eq!((report.verdict(), report.standing.verified), (Verdict::Intact, 3));
-        }"#,
-    ),
+const READER: &str = r#"fn main() {
+    let file = std::fs::read("../../crates/behalf-receipt/tests/every-member.json").unwrap();
+    print!("{}", behalf_receipt::Receipt::from_slice(&file).unwrap().schema_version);
+}"#;
+const VERIFIER: &str = r#"use behalf_verifier::*;
+fn main() {
+    let trust = Trust::from_json(std::fs::read("trust.json").unwrap()).unwrap();
+    let verifier = Verifier::new(trust).with_blobs(BlobDir::open("blobs").unwrap());
+    let report = verifier.verify_export(std::fs::File::open("export.jsonl").unwrap());
+    print!("{}, {} verified", report.verdict(), report.standing.verified);
+}"#;
+
+/// A crate, whether with its default features, a program that uses no other, and what that prints.
+const USERS: [(&str, bool, &str, &str); 3] = [
+    ("behalf-receipt", true, READER, "behalf.sh/receipt/v1"),
+    ("behalf-verifier", true, VERIFIER, "intact, 3 verified"),
+    ("behalf-verifier", false, VERIFIER, "intact, 0 verified"),
 ];
 
 pub(crate) fn run() -> Result<()> {
@@ -79,25 +77,26 @@ pub(crate) fn run() -> Result<()> {
 
     let version = env!("CARGO_PKG_VERSION");
     let sources = [
-        ("the packages", format!("\"{version}\""), patches),
-        ("Git", format!("{{ git = {url:?} }}"), String::new()),
+        ("the packages", format!("version = \"{version}\""), patches),
+        ("Git", format!("git = {url:?}"), String::new()),
     ];
     for (source, dependency, config) in sources {
         fs::write(&packages, config)?;
-        for (name, program) in USERS {
+        for (name, defaults, program, expected) in USERS {
             let project = scratch.path().join("user");
             fs::create_dir_all(project.join("src"))?;
             let manifest = format!(
-                "[package]\nname = \"user\"\nedition = \"2024\"\n[dependencies]\n{name} = {dependency}\n"
+                "[package]\nname = \"user\"\nedition = \"2024\"\n[dependencies]\n{name} = {{ {dependency}, default-features = {defaults} }}\n"
             );
             fs::write(project.join("Cargo.toml"), manifest)?;
             fs::write(project.join("src/main.rs"), program)?;
             fs::copy(root.join("Cargo.lock"), project.join("Cargo.lock"))?;
             output(&mut cargo(&project, "build --quiet"))?;
-            output(
+            let said = output(
                 Command::new(target.join("debug/user")).current_dir(root.join("testdata/vectors")),
             )?;
-            println!("ok: a new project uses {name} from {source}");
+            ensure!(said == expected, "{name} from {source} gave {said}");
+            println!("ok: a new project uses {name} from {source}: {said}");
         }
         let mut install = cargo(scratch.path(), "install --quiet --debug --force --root installed");
         if source == "Git" {

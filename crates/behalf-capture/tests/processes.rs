@@ -79,13 +79,15 @@ fn every_acknowledged_call_survives_sigkill() {
     let kills: usize = std::env::var("KILLS").map_or(40, |kills| kills.parse().unwrap());
     let (folder, mut rng) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
     let mut acknowledged = BTreeMap::new();
-    for _ in 0..kills / 2 {
+    for round in 0..kills / 2 {
         // Two at once, so that one dies while the other holds a lock or is recovering.
         let children = [(); 2].map(|()| spawn(folder.path(), usize::MAX)).map(|mut child| {
             let mut lines =
                 BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-            assert!(lines.any(|line| line == "ready"));
-            (child, lines)
+            // On a busy machine every kill could come before a first call, so some rounds wait for one.
+            let awaited = if round % 4 == 3 { "begun" } else { "ready" };
+            let first = lines.find(|line| line.starts_with(awaited)).unwrap();
+            (child, [first].into_iter().chain(lines))
         });
         for (mut child, lines) in children {
             std::thread::sleep(Duration::from_micros(rng.u64(..40_000)));
