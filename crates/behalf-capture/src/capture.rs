@@ -47,7 +47,7 @@ pub struct Assembled<'a, T> {
 pub(crate) struct Keeping {
     dropped: bool,
     cause: Option<String>,
-    subjects: Vec<String>,
+    pub(crate) subjects: Vec<String>,
 }
 
 impl Keeping {

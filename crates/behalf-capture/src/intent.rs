@@ -34,16 +34,16 @@ impl Intent {
     /// Takes a call. The blobs are its input, raw frame and proof, unless the policy drops them.
     pub fn new(capture: Capture<'_>) -> Result<Assembled<'_, Self>, BuildError> {
         let Capture { name, arguments, context, policy, .. } = capture;
-        let (rule, keeping) = (policy.rule(name), capture.keeping(policy.drops(name)));
+        let (rule, mut keeping) = (policy.rule(name), capture.keeping(policy.drops(name)));
         let document = Document::strict(arguments).ok();
         let members = || document.iter().flat_map(|document| document.root().members());
         let mut paths: Vec<_> = members().map(|(name, _)| format!("$.{name}")).collect();
         paths.sort_unstable();
-        let target = members()
-            .find(|(name, _)| rule.and_then(|rule| rule.target_arg.as_deref()) == Some(name));
-
+        let argument =
+            |wanted: Option<&str>| as_text(members().find(|(name, _)| wanted == Some(name))?.1);
+        keeping.subjects.extend(argument(rule.and_then(|rule| rule.subject_arg.as_deref())));
         let operation = Operation {
-            target: target.and_then(|(_, value)| as_text(value)),
+            target: argument(rule.and_then(|rule| rule.target_arg.as_deref())),
             ..Operation::new(name, Outcome::ok())
         };
 

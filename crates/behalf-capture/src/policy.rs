@@ -52,6 +52,7 @@ pub(crate) struct Rule {
     pattern: String,
     class: Option<String>,
     pub(crate) target_arg: Option<String>,
+    pub(crate) subject_arg: Option<String>,
     #[serde(default)]
     pub(crate) outcome_fields: Vec<String>,
     custody: Option<Custody>,
@@ -101,6 +102,14 @@ impl Policy {
     /// The risk class of a tool.
     pub fn class(&self, tool: &str) -> &str {
         self.rule(tool).and_then(|rule| rule.class.as_ref()).unwrap_or(&self.default_class)
+    }
+
+    /// Whether a tool's `amount` and `currency` reach its receipt, where a ceiling can be checked.
+    pub fn copies_amount(&self, tool: &str) -> bool {
+        let copies = |field| {
+            self.rule(tool).is_some_and(|rule| rule.outcome_fields.iter().any(|own| own == field))
+        };
+        copies("amount") && copies("currency")
     }
 
     /// Whether a tool's payloads are not kept.

@@ -130,7 +130,8 @@ fn a_call_is_outside_only_provably() {
         (&capped, "r.issue", json!(50.01), "USD", Some(false)),
         (&capped, "r.void", json!(100), "USD", Some(true)),
         (&capped, "r.void", json!("101"), "USD", Some(false)),
-        (&capped, "r.issue", json!(999), "EUR", Some(true)),
+        (&capped, "r.issue", json!(999), "EUR", None),
+        (&capped, "r.issue", json!("much"), "USD", None),
         (&capped, "read", json!(1), "USD", Some(false)),
         (&repeated, "r.issue", json!(9), "USD", Some(true)),
         (&repeated, "r.issue", json!(10), "USD", Some(false)),
@@ -148,7 +149,6 @@ fn a_ceiling_is_reported_only_for_its_own_operation() {
     let capped = grant(&entries(&json!([{"privileges": [cap("r.*", "9")]}, {"actions": ["a"]}])));
     assert_eq!(capped.ceiling("r.issue", "USD"), Some(&exact_value(&json!("9"))));
     assert_eq!(capped.ceiling("r.void", "USD"), None);
-    assert_eq!(["r.issue", "a"].map(|operation| capped.has_ceiling(operation)), [true, false]);
 }
 
 #[test]

@@ -91,6 +91,14 @@ impl Delegate {
                 terminal::unix_time(&hop.exp)
             ));
         }
+        let policy = recorder.home().policy()?;
+        for tool in
+            self.limit.iter().map(Limit::operation).filter(|tool| !policy.copies_amount(tool))
+        {
+            terminal::warn(format_args!(
+                r#"the ceiling on {tool} is checked only under a policy with "outcome_fields": ["amount", "currency"], which the home's lacks"#
+            ));
+        }
         if self.to.is_none() {
             warn_of_shortfall(&recorder, Some(&Delegation::new(chain)))?;
         }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use behalf_capture::Selection;
-use behalf_query::Format;
+use behalf_query::{Evidence, Format};
 use behalf_verifier::receipt::Timestamp;
 
 use crate::files::{blobs_beside, is_stream, write_to};
@@ -78,6 +78,7 @@ impl Export {
             .into());
         }
         let exported = write_to(self.out.as_deref(), |out| Ok(home.export(selection, out)?))?;
+        self.source.warn_of_open_calls()?;
         if exported.receipts == 0 {
             terminal::warn("the export has no receipts");
         }
@@ -107,7 +108,7 @@ impl Export {
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  behalf prove 01K5Q8Z3V7W2X9Y4B6C0D1E2F3 -o proof.json")]
 pub(crate) struct Prove {
-    /// The receipt's id, or its index in the log
+    /// The receipt's id, its index in the log, or RUN:STEP
     receipt: String,
 
     /// Write to this file [default: standard output]
@@ -118,7 +119,13 @@ pub(crate) struct Prove {
 impl Prove {
     pub(crate) fn run(&self) -> Result<(), Failure> {
         let home = home::existing()?;
-        let proof = home.prove(self.receipt.parse().or_else(|_| home.find(&self.receipt))?)?;
+        let proof = home.prove(match self.receipt.parse() {
+            Ok(index) => index,
+            Err(_) if self.receipt.contains(':') => {
+                Evidence::of_home(&home)?.step(&self.receipt)?.index
+            }
+            Err(_) => home.find(&self.receipt)?,
+        })?;
         write_to(self.output.as_deref(), |out| {
             Ok(out.write_all(terminal::json(&proof)?.as_bytes())?)
         })

@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
+use behalf_capture::Home;
+
 use crate::Failure;
 
 /// The most bytes in a trust, key or checkpoint file.
@@ -55,6 +57,9 @@ pub(crate) fn write_to<T>(
         return buffered(&mut io::stdout().lock());
     };
     let cannot = |error: io::Error| refusal("--output", path, error);
+    if Home::default_path().is_ok_and(|home| Home::is_own_file(&home, path)) {
+        return Err(refusal("--output", path, "it is one of the home's own files").into());
+    }
     // A device, a pipe or a link to nothing is written to, not replaced.
     let is_device = path
         .parent()

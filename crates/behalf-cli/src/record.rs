@@ -30,7 +30,7 @@ pub(crate) struct Record {
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Record that it failed, with this message
+    /// Record that it failed. The message stays in the receipt for good: put secrets in --output
     #[arg(long, value_name = "MESSAGE")]
     error: Option<String>,
 

@@ -227,3 +227,39 @@ fn the_demo_tells_its_story_in_a_scratch_home_and_its_suggestions_work() {
     }
     assert!(!desk.path("home").exists());
 }
+
+#[test]
+fn a_strict_audit_fails_on_a_call_after_a_revocation() {
+    let desk = Desk::new();
+    desk.run(0, "delegate --trigger schedule --action a -o agent.json");
+    desk.run(0, "record --name a --chain agent.json --run r");
+    let jti = desk.json("why r:0")["hops"][1]["jti"].as_str().unwrap().to_owned();
+    desk.run(0, &format!("revoke {jti}"));
+    desk.run(0, "audit --strict");
+    desk.run(0, "record --name a --chain agent.json --run r");
+    desk.run(0, "audit");
+    desk.run(1, "audit --strict");
+}
+
+#[test]
+fn a_policy_can_name_the_subject_to_erase() {
+    let desk = Desk::new();
+    desk.write("policy", r#"{"version":"behalf.sh/tool-policy/v1","default":"low","rules":[{"pattern":"*","subject_arg":"who"}]}"#);
+    let inputs = [r#"{"who":"c-1"}"#, r#"{"who":"c-2"}"#];
+    for input in inputs {
+        desk.write("input", input);
+        desk.run(0, "record --name a --policy policy --input input");
+    }
+    desk.run(0, "erase --subject c-1 --yes");
+    assert_eq!(inputs.map(|input| desk.has("home/blobs", input)), [false, true]);
+}
+
+#[test]
+fn a_home_is_kept_from_git_and_from_being_overwritten() {
+    let desk = Desk::new();
+    desk.run(0, "record --name a --run r");
+    assert_eq!(desk.read("home/.gitignore"), "*\n");
+    desk.says(2, "export -o home/trust.json", "the home's own files");
+    desk.run(0, "prove r:0 -o home/proof.json");
+    desk.run(0, "verify home/proof.json");
+}

@@ -1,7 +1,7 @@
 //! Finding what should not have happened.
 
 use behalf_verifier::receipt::{Kind, Timestamp};
-use behalf_verifier::{NoteClass, Standings, Status};
+use behalf_verifier::{NoteClass, Standings, Status, Unchecked};
 use serde::Serialize;
 
 use crate::error::{Result, refused};
@@ -21,6 +21,8 @@ pub struct Audit {
     pub expired: Vec<Exposure>,
     /// The calls that their grant provably does not cover.
     pub out_of_grant: Listed,
+    /// How many calls their grant neither provably covers nor provably does not.
+    pub grant_undecided: u64,
     /// The calls whose end nobody saw.
     pub orphans: Listed,
     /// The `loss_marker`s, for calls that were shed.
@@ -77,6 +79,22 @@ pub struct Gap {
     pub message: String,
 }
 
+impl Audit {
+    /// Whether nothing was done after a revocation or an expiry, under a broken chain or outside a
+    /// grant, and no call's end or receipt is lacking.
+    pub fn is_clean(&self) -> bool {
+        let afterwards = self.revoked.iter().chain(&self.expired).map(|exposure| &exposure.after);
+        afterwards
+            .chain([&self.out_of_grant, &self.orphans, &self.losses])
+            .all(|steps| steps.count == 0)
+            && self
+                .standing
+                .iter()
+                .all(|share| share.standing != Status::Broken || share.receipts == 0)
+            && self.gaps.as_ref().is_none_or(Vec::is_empty)
+    }
+}
+
 impl Evidence {
     /// Audits all of the evidence, listing up to `limit` steps of each sort. A home must have been
     /// opened with [`of_home_rechecked`](Self::of_home_rechecked).
@@ -126,6 +144,7 @@ impl Evidence {
             revoked: revoked.map(exposure).collect::<Result<_>>()?,
             expired: expired.map(exposure).collect::<Result<_>>()?,
             out_of_grant: self.listed(&out_of_grant, limit)?,
+            grant_undecided: report.not_checked.get(&Unchecked::Grant).copied().unwrap_or(0),
             orphans: self.listed(&of_kind(Kind::OrphanIntent)?, limit)?,
             losses: self.listed(&of_kind(Kind::LossMarker)?, limit)?,
             gaps: self.carried.checkpoint.as_ref().map(|_| {

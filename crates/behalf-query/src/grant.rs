@@ -58,19 +58,13 @@ pub(crate) fn check_grant(judged: &Judged) -> GrantCheck {
             Within::Unknown,
             "it had the person's whole authority, which lists no operations".into(),
         ),
-        Some(Coverage::Unknown) => {
-            (Within::Unknown, "the grant, or the arguments at hand, do not decide it".into())
+        Some(Coverage::Unknown) => (
+            Within::Unknown,
+            "the grant, or the amount and arguments at hand, do not decide it".into(),
+        ),
+        Some(Coverage::Within) => {
+            (Within::Yes, moved().unwrap_or(format!("{name} is among the granted operations")))
         }
-        Some(Coverage::Within) => match moved() {
-            Some(text) => (Within::Yes, text),
-            None if grant.is_some_and(|grant| grant.has_ceiling(name)) => (
-                Within::Unknown,
-                format!(
-                    "{name} is granted under a ceiling, but the receipt has no amount in that currency"
-                ),
-            ),
-            None => (Within::Yes, format!("{name} is among the granted operations")),
-        },
     };
     GrantCheck { within, text }
 }

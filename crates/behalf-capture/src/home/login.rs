@@ -16,7 +16,7 @@ use super::error::{At, Error};
 use super::{Home, Minted, NewHop, Recorder, now, seconds};
 use crate::Delegation;
 
-const LOGIN: &str = "login.json";
+pub(super) const LOGIN: &str = "login.json";
 
 /// What a finished OpenID Connect login leaves.
 #[derive(Clone, Copy)]

@@ -27,7 +27,7 @@ mod repair;
 mod spool;
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -114,6 +114,14 @@ impl Home {
     /// Where the home in `path` has its policy, if it has one.
     pub fn policy_file(path: &Path) -> PathBuf {
         path.join(POLICY)
+    }
+
+    /// Whether `file` exists, and is one that the home in `path` cannot do without.
+    pub fn is_own_file(path: &Path, file: &Path) -> bool {
+        let (Ok(home), Ok(file)) = (path.canonicalize(), file.canonicalize()) else { return false };
+        [MARKER, TRUST, POLICY, login::LOGIN, SPOOL, KEYS, LOG, BLOBS]
+            .iter()
+            .any(|name| file.starts_with(home.join(name)))
     }
 
     /// Opens the home in `path`, making it if there is none.
@@ -250,17 +258,20 @@ fn lock(home: &Path, name: &str) -> Result<File, Error> {
 
 /// Makes the folders and the spool's file, and gives the lock under which a home is made.
 fn prepare(path: &Path) -> Result<File, Error> {
-    let ours = [MARKER, TRUST, POLICY, LOCKS, SCRATCH, BLOBS, KEYS, LOG];
+    const IGNORE: &str = ".gitignore";
+    let ours = [MARKER, TRUST, POLICY, LOCKS, SCRATCH, BLOBS, KEYS, LOG, IGNORE];
     for folder in [LOCKS, SCRATCH, BLOBS, KEYS, LOG] {
         Folder::create(&path.join(folder)).at(path)?;
     }
     // A folder that has other things in it is not ours to close.
-    #[cfg(unix)]
     if fs::read_dir(path)
         .at(path)?
         .flatten()
         .all(|file| ours.iter().any(|name| file.file_name() == *name))
     {
+        // Private keys and payloads must not be committed along with a project.
+        let _ = create_private(&path.join(IGNORE)).and_then(|mut file| file.write_all(b"*\n"));
+        #[cfg(unix)]
         fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700)).at(path)?;
     }
     #[cfg(unix)]

@@ -22,9 +22,9 @@ pub struct Request<'a> {
 /// Whether a grant covers a [`Request`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Coverage {
-    /// It does, as far as the request is known.
+    /// It does.
     Within,
-    /// The rules cannot tell.
+    /// The rules cannot tell, as under a ceiling when no amount in its currency is known.
     Unknown,
     /// It provably does not, for this reason.
     Outside(String),
@@ -57,12 +57,6 @@ impl Grant {
         Some(ceilings.collect::<Option<Vec<_>>>()?.into_iter().max()?.1)
     }
 
-    /// Whether any of its entries has a ceiling on `operation`, in any currency.
-    pub fn has_ceiling(&self, operation: &str) -> bool {
-        let mut ceilings = self.entries.iter().flat_map(privileges).filter_map(Ceiling::read);
-        ceilings.any(|ceiling| matches(ceiling.operation, operation))
-    }
-
     /// Whether [`covers`](Self::covers) needs the arguments to decide on `operation`.
     pub fn constrains_arguments(&self, operation: &str) -> bool {
         self.tools.iter().flatten().any(|tools| tools.constrains(operation))
@@ -77,7 +71,14 @@ fn entry_covers(entry: &Value, request: &Request<'_>) -> Option<Coverage> {
         }
         None => Coverage::Unknown,
     };
-    Some(over_ceiling(entry, request).map_or(by_name, Coverage::Outside))
+    let currency =
+        request.amount.and_then(|(amount, currency)| ceiling::amount(amount).and(Some(currency)));
+    let is_comparable =
+        |ceiling: Ceiling<'_>| ceiling.limit.is_some_and(|it| Some(it.currency) == currency);
+    let ceilings = privileges(entry).iter().filter_map(Ceiling::read);
+    let decided = ceilings.filter(|it| matches(it.operation, request.operation)).all(is_comparable);
+    let so_far = if decided { by_name } else { Coverage::Unknown };
+    Some(over_ceiling(entry, request).map_or(so_far, Coverage::Outside))
 }
 
 /// The lowest of an entry's ceilings on an operation, and how the entry writes it.

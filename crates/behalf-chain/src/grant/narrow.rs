@@ -34,6 +34,13 @@ pub struct Limit {
 #[error("{} is not a ceiling: write it as refund.issue=100.00USD", Excerpt(.0))]
 pub struct LimitError(String);
 
+impl Limit {
+    /// The operation that it caps.
+    pub fn operation(&self) -> &str {
+        &self.operation
+    }
+}
+
 impl FromStr for Limit {
     type Err = LimitError;
 

@@ -20,6 +20,11 @@ pub(crate) struct Audit {
     #[arg(long, default_value_t = 20)]
     limit: usize,
 
+    /// Exit with 1 on any call after a revocation or an expiry, broken chain, call outside its
+    /// grant, orphan, shed call or counter gap
+    #[arg(long)]
+    strict: bool,
+
     #[command(flatten)]
     source: Source,
 }
@@ -27,7 +32,12 @@ pub(crate) struct Audit {
 impl Audit {
     pub(crate) fn run(&self) -> Result<ExitCode, Failure> {
         let evidence = self.source.open_rechecked()?;
-        self.source.answer(&evidence, evidence.audit(at_most(self.limit)), describe)
+        let audit = evidence.audit(at_most(self.limit));
+        let fails = self.strict && audit.as_ref().is_ok_and(|audit| !audit.is_clean());
+        self.source.warn_of_open_calls()?;
+        self.source
+            .answer(&evidence, audit, describe)
+            .map(|code| if fails { ExitCode::FAILURE } else { code })
     }
 }
 
@@ -68,6 +78,11 @@ fn describe(audit: &behalf_query::Audit) -> String {
             }),
         credentials("Expired", "expired", &audit.expired),
         steps("Out of grant", "call", &audit.out_of_grant),
+        section(
+            "Undecided",
+            count(audit.grant_undecided, "call") + " whose grant could not be checked",
+            String::new(),
+        ),
         steps("Orphans", "call", &audit.orphans),
         steps("Shed", "loss marker", &audit.losses),
         section("Counter gaps", gap_count, gaps.collect()),

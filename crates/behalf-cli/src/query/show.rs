@@ -26,6 +26,7 @@ pub(crate) struct Runs {
 impl Runs {
     pub(crate) fn run(&self) -> Result<ExitCode, Failure> {
         let evidence = self.source.open()?;
+        self.source.warn_of_open_calls()?;
         self.source.answer(&evidence, evidence.runs(at_most(self.limit)), |found| {
             let width = found
                 .runs

@@ -90,6 +90,19 @@ impl Source {
         Ok(evidence.map_err(|error| refusal("--from", path, error))?)
     }
 
+    /// They have no receipt yet, so no answer has them.
+    pub(crate) fn warn_of_open_calls(&self) -> Result<(), Failure> {
+        if self.from.is_none()
+            && let open @ 1.. = home::existing()?.open_calls()?.len()
+        {
+            terminal::warn(format_args!(
+                "{} still open, and not yet in the log",
+                super::text::count(open, "call")
+            ));
+        }
+        Ok(())
+    }
+
     /// Prints an answer, and exits as `behalf verify` would for its evidence.
     pub(crate) fn answer<T: Serialize>(
         &self,

@@ -221,7 +221,11 @@ fn flags(judged: &Judged) -> i64 {
         (flag::ACTION, receipt.kind.is_action() || receipt.kind == Kind::Import),
         (flag::IMPORT, receipt.is_import()),
         (flag::OUT_OF_GRANT, matches!(judged.coverage(), Some(Coverage::Outside(_)))),
-        (flag::FAILED, receipt.operation.outcome.status == OutcomeStatus::Error),
+        (
+            flag::FAILED,
+            receipt.operation.outcome.status == OutcomeStatus::Error
+                && receipt.kind != Kind::OrphanIntent,
+        ),
     ];
     flags.into_iter().filter(|(_, holds)| *holds).map(|(flag, _)| flag).sum()
 }

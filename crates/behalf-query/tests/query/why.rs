@@ -58,8 +58,7 @@ fn each_hop_is_judged_at_the_steps_own_time() {
 fn the_grant_check_says_what_moved_under_which_ceiling() {
     const AMOUNT: &str = "/operation/outcome/amount";
     let moved = |amount| format!("refund.issue moved {amount} USD under a ceiling of 50.00 USD");
-    let no_amount =
-        "refund.issue is granted under a ceiling, but the receipt has no amount in that currency";
+    let no_amount = "the grant, or the amount and arguments at hand, do not decide it";
     let not_granted = r#""orders.read" is not among the granted operations"#;
     let cases = [
         ((AMOUNT, json!("50.00")), Within::Yes, moved("50.00")),

@@ -30,7 +30,8 @@ const MAGIC: [(&[u8], &str); 10] = [
     ),
 ];
 
-const TELLING_MEMBERS: [&str; 12] = [
+const TELLING_MEMBERS: [&str; 13] = [
+    "hops",
     "signatures",
     "kind",
     "v",
@@ -117,6 +118,9 @@ pub(super) fn identify(start: &[u8]) -> Result<Input, String> {
         (_, Some(disclosure::FORMAT)) => return Ok(Input::Disclosure),
         (Some("leaf" | "head"), None) if !members.has("signatures") => {
             "this is part of an export: its first line, the header, is missing"
+        }
+        _ if members.has("schema_version") && members.has("hops") => {
+            "this is a chain file, which records no action: give it with --chain"
         }
         _ if members.has("schema_version") && !members.has("payloadType") => {
             "this is a bare receipt, which has no signature: verify the envelope or export that holds it"
