@@ -8,8 +8,9 @@ use std::time::Duration;
 use behalf_capture::{Delegation, Error, Minted, NewHop, Recorder};
 use behalf_json::{Document, Node, Raw};
 
+use behalf_query::Evidence;
 use behalf_verifier::chain::grant::{Limit, Narrowing};
-use behalf_verifier::chain::{Method, MintError};
+use behalf_verifier::chain::{Chain, Method, MintError};
 use behalf_verifier::dsse::{Jwk, PublicKey};
 use behalf_verifier::receipt::TriggerKind;
 
@@ -84,6 +85,12 @@ impl Delegate {
             }
             minted => minted?,
         };
+        self.comment_on(chain, &recorder)?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// Says what was minted, and what would keep calls under it from counting as they should.
+    fn comment_on(&self, chain: Chain, recorder: &Recorder) -> Result<(), Failure> {
         if let Some(hop) = chain.hops().last() {
             terminal::warn(format_args!(
                 "delegated as {}, until {}",
@@ -91,7 +98,7 @@ impl Delegate {
                 terminal::unix_time(&hop.exp)
             ));
         }
-        let policy = recorder.home().policy()?;
+        let (policy, evidence) = (recorder.home().policy()?, Evidence::of_home(recorder.home())?);
         for tool in
             self.limit.iter().map(Limit::operation).filter(|tool| !policy.copies_amount(tool))
         {
@@ -99,10 +106,17 @@ impl Delegate {
                 r#"the ceiling on {tool} is checked only under a policy with "outcome_fields": ["amount", "currency"], which the home's lacks"#
             ));
         }
-        if self.to.is_none() {
-            warn_of_shortfall(&recorder, Some(&Delegation::new(chain)))?;
+        for hop in chain.hops() {
+            if let Some(at) = evidence.revoked_at(hop)? {
+                terminal::warn(format_args!(
+                    "{} was revoked at {at}, so `behalf audit` will list every call under this chain",
+                    hop.jti
+                ));
+            }
         }
-        Ok(ExitCode::SUCCESS)
+        self.to
+            .as_ref()
+            .map_or_else(|| warn_of_shortfall(recorder, Some(&Delegation::new(chain))), |_| Ok(()))
     }
 
     fn mint(&self, recorder: &Recorder) -> Result<Minted, Failure> {

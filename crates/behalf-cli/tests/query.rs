@@ -239,6 +239,7 @@ fn a_strict_audit_fails_on_a_call_after_a_revocation() {
     desk.run(0, "record --name a --chain agent.json --run r");
     desk.run(0, "audit");
     desk.run(1, "audit --strict");
+    desk.says(0, "delegate --chain agent.json --action a", &format!("{jti} was revoked"));
 }
 
 #[test]

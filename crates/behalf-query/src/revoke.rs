@@ -36,7 +36,7 @@ impl Evidence {
     }
 
     /// When a hop was first revoked, by any of its names.
-    pub(crate) fn revoked_at(&self, hop: &Hop) -> Result<Option<Timestamp>> {
+    pub fn revoked_at(&self, hop: &Hop) -> Result<Option<Timestamp>> {
         let (mut known, mut times) = (self.revocations.borrow_mut(), Vec::new());
         if known.len() > 1 << 16 {
             known.clear();
