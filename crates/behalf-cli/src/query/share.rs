@@ -58,7 +58,7 @@ pub(crate) struct Disclose {
     #[arg(value_name = "RUN:STEP")]
     address: String,
 
-    /// The values, such as $.order.id or $.items[0]; after input: or output: where both have one
+    /// The values, such as `$.order.id` or `$.items[0]`; after input: or output: where both have one
     #[arg(required = true, value_name = "PATH")]
     fields: Vec<Field>,
 
