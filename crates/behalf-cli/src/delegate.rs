@@ -114,9 +114,10 @@ impl Delegate {
                 ));
             }
         }
-        self.to
-            .as_ref()
-            .map_or_else(|| warn_of_shortfall(recorder, Some(&Delegation::new(chain))), |_| Ok(()))
+        if self.to.is_none() {
+            warn_of_shortfall(recorder, Some(&Delegation::new(chain)))?;
+        }
+        Ok(())
     }
 
     fn mint(&self, recorder: &Recorder) -> Result<Minted, Failure> {

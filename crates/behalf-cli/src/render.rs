@@ -11,7 +11,7 @@ use indicatif::HumanCount;
 
 use crate::terminal::inert;
 
-const BOLD: Style = Style::new().bold();
+pub(crate) const BOLD: Style = Style::new().bold();
 /// How many findings, notes or signers are shown, beyond one of each class.
 const SHOWN: usize = 4;
 

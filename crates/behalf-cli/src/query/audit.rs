@@ -7,7 +7,8 @@ use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
 use super::source::{Source, at_most};
-use super::text::{self, BOLD, count, listed};
+use super::text::{self, count, listed};
+use crate::render::BOLD;
 use crate::terminal::inert;
 use crate::{Failure, home};
 

@@ -10,8 +10,8 @@ use behalf_verifier::Verifier;
 use serde_json::json;
 
 use super::source::Output;
-use super::text::BOLD;
 use super::{diff, why};
+use crate::render::BOLD;
 use crate::terminal::inert;
 use crate::{Failure, render};
 

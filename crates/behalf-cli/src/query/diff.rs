@@ -5,8 +5,9 @@ use std::process::ExitCode;
 use behalf_query::{Aligned, Difference};
 
 use super::source::Source;
-use super::text::{self, BOLD, count, toned};
+use super::text::{self, count, toned};
 use crate::Failure;
+use crate::render::BOLD;
 use crate::terminal::inert;
 
 /// Compare the calls of two runs, and show where they first diverge

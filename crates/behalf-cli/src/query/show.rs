@@ -7,8 +7,9 @@ use behalf_verifier::Standings;
 use serde::Serialize;
 
 use super::source::{Source, at_most};
-use super::text::{self, BOLD, FAINT, count, detail};
+use super::text::{self, FAINT, count, detail};
 use crate::Failure;
+use crate::render::BOLD;
 use crate::terminal::inert;
 
 /// List the latest runs

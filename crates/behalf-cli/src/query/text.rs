@@ -3,9 +3,9 @@
 use anstyle::{AnsiColor, Style};
 use behalf_query::{Listed, Step};
 
+use crate::render::BOLD;
 use crate::terminal::inert;
 
-pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const FAINT: Style = Style::new().dimmed();
 pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
 

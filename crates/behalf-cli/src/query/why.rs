@@ -7,7 +7,8 @@ use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
 use super::source::{Output, Source, aliases};
-use super::text::{self, BAD, BOLD, FAINT, toned};
+use super::text::{self, BAD, FAINT, toned};
+use crate::render::BOLD;
 use crate::terminal::{inert, unix_time};
 use crate::{Failure, home};
 
